@@ -1,0 +1,132 @@
+//! The functions that drivers call back. A driver may call late or twice, so user data is a ticket that
+//! names a run and a callback, never a pointer; a ticket of a finished run is ignored.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Run;
+use crate::device::host_memory::Block;
+use crate::device::library::Word;
+use crate::trace::{Api, Id};
+use crate::validate::Role;
+use crate::verdict::{Divergence, Symptom, status_name};
+
+/// The number of runs so far. Its lock keeps the runs of one process apart.
+static RUNS: Mutex<u32> = Mutex::new(0);
+static CURRENT: AtomicPtr<Run<'static>> = AtomicPtr::new(std::ptr::null_mut());
+/// How many callbacks may be looking at `CURRENT`.
+static VISITORS: AtomicUsize = AtomicUsize::new(0);
+
+/// The right to be the run that callbacks reach.
+pub struct Turn {
+    pub serial: u32,
+    _lock: MutexGuard<'static, u32>,
+}
+
+impl Turn {
+    pub fn take() -> Turn {
+        let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
+        *runs = runs.wrapping_add(1);
+        Turn { serial: *runs, _lock: runs }
+    }
+
+    /// Lets callbacks reach `run` during `work`. Dropping `self` ends that, on a panic too.
+    pub(super) fn serve<T>(self, run: &Run, work: impl FnOnce() -> T) -> T {
+        CURRENT.store(std::ptr::from_ref(run).cast_mut().cast(), SeqCst);
+        work()
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        CURRENT.store(std::ptr::null_mut(), SeqCst);
+        while VISITORS.load(SeqCst) != 0 {
+            std::thread::yield_now();
+        }
+    }
+}
+
+pub(super) fn ticket(run: &Run, callback: Id) -> Word {
+    (run.serial as Word) << 32 | callback.index()
+}
+
+pub(super) fn routine(run: &Run, callback: Id) -> Word {
+    extern "C" fn on_event(event: Word, status: i32, ticket: Word) {
+        visit(ticket, event, status);
+    }
+    extern "C" fn on_destruction(memory: Word, ticket: Word) {
+        visit(ticket, memory, 0);
+    }
+    match run.role(callback) {
+        Some(Role::Destructor { .. }) => on_destruction as *const () as Word,
+        _ => on_event as *const () as Word,
+    }
+}
+
+fn visit(ticket: Word, handle: Word, status: i32) {
+    VISITORS.fetch_add(1, SeqCst);
+    // SAFETY: a run clears `CURRENT` and then waits for all visitors before it is dropped.
+    if let Some(run) = unsafe { CURRENT.load(SeqCst).as_ref() }.filter(|run| ticket >> 32 == run.serial as Word) {
+        run.call_back(Id(ticket as u32), handle, status);
+    }
+    VISITORS.fetch_sub(1, SeqCst);
+}
+
+/// Keeps `block` allocated until the driver has destroyed `object`.
+pub(super) fn keep_until_destroyed(run: &Run, block: &Arc<Block>, object: Id) {
+    /// By ticket, so that a driver that calls twice frees nothing twice.
+    static KEPT: Mutex<Vec<(Word, Arc<Block>)>> = Mutex::new(Vec::new());
+    extern "C" fn let_go(_: Word, ticket: Word) {
+        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(index) = kept.iter().rposition(|(key, _)| *key == ticket) {
+            kept.swap_remove(index);
+        }
+    }
+    let ticket = ticket(run, object);
+    KEPT.lock().unwrap_or_else(PoisonError::into_inner).push((ticket, block.clone()));
+    // SAFETY: the object was just made, and the callback has the type that the spec gives.
+    unsafe { run.driver.library.status(Api::clSetMemObjectDestructorCallback, &[run.value(object), let_go as *const () as Word, ticket]) };
+}
+
+impl Run<'_> {
+    fn role(&self, id: Id) -> Option<Role> {
+        self.plan.objects.actor(id).map(|actor| actor.role)
+    }
+
+    fn call_back(&self, id: Id, handle: Word, status: i32) {
+        let (subject, right_status) = match self.role(id) {
+            Some(Role::Callback { event, stage }) => (event, stage as i32),
+            Some(Role::Destructor { memory }) => (memory, 0),
+            Some(Role::Thread) | None => return,
+        };
+        let (step, name) = (self.plan.creator(id).unwrap_or(0), |id| self.plan.objects.name(id));
+        let wrong = |symptom, expected: String, actual: String| {
+            self.diverge(Divergence::new(step, symptom, expected, actual).blaming(self.plan.creator(subject)));
+        };
+        if self.slot(id).entered.fetch_add(1, AcqRel) > 0 {
+            return wrong(Symptom::CallbackRepeated, format!("one call of {}", name(id)), "a second".into());
+        }
+        let failed = self.plan.failed_event.filter(|&event| self.slot(event).entered.load(Acquire) > 0);
+        if handle != self.value(subject) {
+            wrong(Symptom::CallbackArgument, format!("{} to receive {}", name(id), name(subject)), "another handle".into());
+        } else if failed == Some(subject) && right_status == 0 && status >= 0 {
+            wrong(Symptom::CallbackArgument, format!("{} to receive the error", name(id)), status_name(status));
+        } else if super::calls::is_shortage(status) && failed.is_none() {
+            self.give_up(format!("{} received {}", name(id), status_name(status)));
+            self.stop();
+        } else if status != right_status && failed.is_none() {
+            wrong(Symptom::CallbackArgument, format!("{} to receive {}", name(id), status_name(right_status)), status_name(status));
+        } else if let Some(later) = self.skipped_destructor(id) {
+            wrong(Symptom::DestructorOrder, format!("{} to run before {}", name(later), name(id)), "the other order".into());
+        }
+        self.perform(id, self.script(id), None);
+    }
+
+    /// A destructor callback on the same object that was registered later and has not run.
+    fn skipped_destructor(&self, id: Id) -> Option<Id> {
+        let role = self.role(id).filter(|role| matches!(role, Role::Destructor { .. }))?;
+        let later = self.plan.objects.iter().filter(|&(other, object)| self.role(other) == Some(role) && object.created > self.plan.objects[id].created);
+        later.map(|(other, _)| other).find(|&other| self.slot(other).entered.load(Acquire) == 0 && !self.stopped.load(Acquire))
+    }
+}

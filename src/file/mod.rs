@@ -1,0 +1,138 @@
+//! Trace files: the binary and text forms, and reading and writing them safely.
+
+pub(crate) mod binary;
+pub(crate) mod limits;
+pub(crate) mod omit;
+mod text;
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use crate::trace::Case;
+
+/// The format version that this build writes, in both forms.
+pub const FORMAT_VERSION: u32 = 1;
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
+/// The most steps in one file, history included.
+pub const MAX_STEPS: usize = 4_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("the file is empty")]
+    Empty,
+    #[error("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    #[error("format version {0} is not one that this clshake reads (1 to {FORMAT_VERSION}); try a newer clshake")]
+    Version(u32),
+    #[error("the file is truncated: it has {found} of {expected} bytes")]
+    Truncated { found: usize, expected: usize },
+    #[error("the file is corrupt: {0}")]
+    Corrupt(String),
+    #[error("not a trace: it has no .cltrace header and is not text")]
+    NotATrace,
+    #[error("line {line}, column {column}: {message}")]
+    Syntax { line: usize, column: usize, message: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Binary,
+    Text,
+}
+
+impl Encoding {
+    /// The form that a file name asks for.
+    pub fn of(path: &Path) -> Option<Encoding> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "cltrace" => Some(Encoding::Binary),
+            "ron" => Some(Encoding::Text),
+            _ => None,
+        }
+    }
+
+    pub fn encode(self, case: &Case) -> Vec<u8> {
+        match self {
+            Encoding::Binary => binary::encode(case),
+            Encoding::Text => text::encode(case).into_bytes(),
+        }
+    }
+}
+
+/// Reads either form, told apart by content.
+pub fn decode(bytes: &[u8]) -> Result<Case, DecodeError> {
+    if bytes.is_empty() {
+        Err(DecodeError::Empty)
+    } else if bytes.len() as u64 > MAX_FILE_BYTES {
+        Err(DecodeError::TooLarge)
+    } else if binary::recognizes(bytes) {
+        binary::decode(bytes)
+    } else {
+        text::decode(bytes)
+    }
+}
+
+pub fn load(path: &Path) -> anyhow::Result<Case> {
+    let read = || -> anyhow::Result<Case> {
+        let file = File::open(path)?;
+        anyhow::ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, DecodeError::TooLarge);
+        let mut bytes = Vec::new();
+        // A pipe has no length to check beforehand.
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        Ok(decode(&bytes)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Writes the form that the file name asks for.
+pub fn save(path: &Path, case: &Case) -> anyhow::Result<()> {
+    write_atomically(path, &encoding_for(path)?.encode(case))
+}
+
+pub fn encoding_for(path: &Path) -> anyhow::Result<Encoding> {
+    Encoding::of(path).with_context(|| format!("{}: a trace file ends in .cltrace or .ron", path.display()))
+}
+
+/// Replaces `path` in one step, so that a killed process leaves the old file or the new one.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The trace files that a path stands for: itself, a finding's minimized trace, or all those in a folder.
+pub fn traces_under(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let minimized = path.join("min.cltrace");
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    } else if minimized.is_file() {
+        return Ok(vec![minimized]);
+    }
+    let mut found = Vec::new();
+    for entry in visible_entries(path)? {
+        if entry.is_dir() && !entry.is_symlink() {
+            found.extend(traces_under(&entry)?);
+        } else if Encoding::of(&entry).is_some() {
+            found.push(entry);
+        }
+    }
+    Ok(found)
+}
+
+/// A folder's entries by name, without hidden ones such as unfinished temporary files.
+pub fn visible_entries(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let list = || -> io::Result<Vec<_>> { fs::read_dir(folder)?.collect() };
+    let entries = list().with_context(|| format!("cannot list {}", folder.display()))?;
+    let visible = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,11 @@
+pub mod file;
+pub mod model;
+pub mod profile;
+pub mod rule;
+pub mod trace;
+pub mod validate;
+pub mod device;
+pub mod lower;
+pub mod report;
+pub mod verdict;
+pub mod generate;

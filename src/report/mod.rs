@@ -1,0 +1,1 @@
+pub fn describe_answer(_: &crate::validate::Plan, _: &crate::lower::Answer) -> String { String::new() }

@@ -1,0 +1,171 @@
+//! Finds unordered uses of memory, by sweeping the steps in one legal order and keeping, for each run of
+//! bytes, its last writer and its readers since.
+
+use enumset::EnumSet;
+use smallvec::SmallVec;
+
+use crate::rule::Rule;
+use crate::trace::{Devices, Id, Span};
+use crate::validate::effect::{Mode, Use};
+use crate::validate::{Checked, Class, Memory, Plan, violation};
+
+pub fn check(plan: &Plan, uses: &[Use]) -> Checked<EnumSet<Rule>> {
+    // What races only if transfers claim their whole objects is grey, not undefined.
+    Sweep::new(plan, uses, false).run().or_else(|_| Ok(Sweep::new(plan, uses, true).run()? | Rule::G7))
+}
+
+const NONE: u32 = u32::MAX;
+
+/// Lasts until the next segment starts.
+#[derive(Clone, Copy)]
+struct Segment {
+    start: u32,
+    /// Both are indexes of visits.
+    writer: u32,
+    latest_reader: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Visit {
+    step: u32,
+    used: u32,
+    earlier_reader: u32,
+}
+
+struct OpenMap {
+    step: usize,
+    mapping: Id,
+    used: Use,
+}
+
+struct Sweep<'a> {
+    plan: &'a Plan<'a>,
+    uses: &'a [Use],
+    by_bytes: bool,
+    histories: Vec<SmallVec<[Segment; 4]>>,
+    visits: Vec<Visit>,
+    open_maps: Vec<OpenMap>,
+    grey: EnumSet<Rule>,
+}
+
+impl<'a> Sweep<'a> {
+    fn new(plan: &'a Plan, uses: &'a [Use], by_bytes: bool) -> Sweep<'a> {
+        let untouched = || SmallVec::from_slice(&[Segment { start: 0, writer: NONE, latest_reader: NONE }]);
+        let histories = plan.storages.iter().map(|_| untouched()).collect();
+        let visits = Vec::with_capacity(uses.len() * 2);
+        Sweep { plan, uses, by_bytes, histories, visits, open_maps: Vec::new(), grey: EnumSet::new() }
+    }
+
+    fn run(mut self) -> Checked<EnumSet<Rule>> {
+        for step in self.plan.schedule() {
+            for used in self.plan.info[step].uses.clone() {
+                self.respect_maps(step, &self.uses[used as usize])?;
+                self.visit(step, used)?;
+            }
+        }
+        Ok(self.grey)
+    }
+
+    /// A map holds its object from its own execution to that of its unmap (MAP-3).
+    fn respect_maps(&mut self, step: usize, used: &Use) -> Checked {
+        let name = |id| self.plan.objects.name(id);
+        match used.mode {
+            Mode::Unmap { mapping, .. } => self.open_maps.retain(|open| open.mapping != mapping),
+            Mode::Map { mapping, .. } => {
+                let span = |id| self.plan.objects.memory(id).map_or(used.claim, |memory| memory.span);
+                for open in self.open_maps.iter().filter(|open| open.used.conflicts_with(used)) {
+                    if span(open.mapping).overlaps(span(mapping)) {
+                        let unmap = self.plan.objects[open.mapping].released.map(|unmap| unmap as usize);
+                        return violation(Rule::Map4, step, unmap, format_args!("{} may still be mapped", name(open.mapping)));
+                    } else if open.used.mode.writes() != used.mode.writes() {
+                        self.grey |= Rule::G10;
+                    }
+                }
+                self.open_maps.push(OpenMap { step, mapping, used: *used });
+            }
+            Mode::Read | Mode::Write | Mode::Lend => {
+                if let Some(open) = self.open_maps.iter().find(|open| open.used.conflicts_with(used)) {
+                    let other = self.plan.objects[open.mapping].released.map_or(open.step, |unmap| unmap as usize);
+                    let message = format_args!("it uses {} while {} may be mapped", name(used.object), name(open.mapping));
+                    return violation(Rule::Map3, step, Some(other), message);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, step: usize, index: u32) -> Checked {
+        let used = &self.uses[index as usize];
+        let history = used.history.index();
+        let span = match self.plan.trace.devices {
+            _ if self.by_bytes => used.bytes,
+            // Across devices, even disjoint sub-buffers are a grey area.
+            Devices::Halves | Devices::Pair if self.plan.objects.memory(used.object).is_some_and(Memory::is_object) => {
+                Span::whole(self.plan.storages[history])
+            }
+            _ => used.claim,
+        };
+        let covered = split(&mut self.histories[history], span);
+        for at in covered.clone() {
+            let segment = self.histories[history][at];
+            self.order_after(segment.writer, step, used)?;
+            if used.mode.writes() {
+                let mut reader = segment.latest_reader;
+                while reader != NONE {
+                    self.order_after(reader, step, used)?;
+                    reader = self.visits[reader as usize].earlier_reader;
+                }
+            } else {
+                self.histories[history][at].latest_reader = self.visits.len() as u32;
+                self.visits.push(Visit { step: step as u32, used: index, earlier_reader: segment.latest_reader });
+            }
+        }
+        if used.mode.writes() && !covered.is_empty() {
+            let segments = &mut self.histories[history];
+            segments[covered.start] = Segment { start: span.offset, writer: self.visits.len() as u32, latest_reader: NONE };
+            if covered.len() > 1 {
+                segments.drain(covered.start + 1..covered.end);
+            }
+            self.visits.push(Visit { step: step as u32, used: index, earlier_reader: NONE });
+        }
+        Ok(())
+    }
+
+    fn order_after(&mut self, visit: u32, step: usize, used: &Use) -> Checked {
+        let Some(visit) = self.visits.get(visit as usize).filter(|visit| visit.step as usize != step) else { return Ok(()) };
+        let (plan, other, earlier) = (self.plan, visit.step as usize, &self.uses[visit.used as usize]);
+        if earlier.mode == Mode::Lend {
+            let message = format_args!("this part of {} belongs to the object made at step {other}", plan.objects.name(used.object));
+            return violation(Rule::Mem4, step, None, message);
+        } else if used.from_call && plan.done_before_call(other, step) {
+            return Ok(());
+        } else if plan.ordered(other, step) {
+            if used.from_call {
+                self.grey |= Rule::G16;
+            }
+            return Ok(());
+        }
+        let freed = |step: usize| plan.objects[used.object].released == Some(step as u32);
+        let rule = match plan.objects.memory(used.object).map(|memory| memory.class) {
+            Some(Class::Host { .. } | Class::Mapping(_)) => Rule::Race5,
+            Some(Class::Svm { .. }) if freed(step) || freed(other) => Rule::Svm4,
+            _ if earlier.object != used.object => Rule::Race2,
+            _ => Rule::Race1,
+        };
+        let (first, second) = (other.min(step), other.max(step));
+        let message = format_args!("nothing orders it after step {first}, and both use {}", plan.objects.name(used.object));
+        violation(rule, second, Some(first), message)
+    }
+}
+
+/// Cuts the segments at both ends of `span`, and gives those inside it.
+fn split(segments: &mut SmallVec<[Segment; 4]>, span: Span) -> std::ops::Range<usize> {
+    let mut cut = |at: u32| {
+        let index = segments.partition_point(|segment| segment.start < at);
+        if segments.get(index).is_none_or(|segment| segment.start != at) {
+            segments.insert(index, Segment { start: at, ..segments[index - 1] });
+        }
+        index
+    };
+    cut(span.offset)..cut(span.offset + span.size)
+}

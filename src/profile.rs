@@ -120,7 +120,8 @@ impl Profile {
     pub fn lacks(&self, needs: &Needs) -> Option<String> {
         let unsupported = |spec: &&ImageSpec| {
             let support = self.image(spec.kind);
-            !support.formats.contains(&spec.format) || (0..3).any(|axis| spec.size[axis] > support.max_size[axis])
+            !support.formats.contains(&spec.format)
+                || (0..3).any(|axis| spec.size[axis] > support.max_size[axis])
         };
         if let Some(capability) = (needs.capabilities - self.capabilities).iter().next() {
             Some(capability.to_string())

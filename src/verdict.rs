@@ -56,7 +56,11 @@ impl Divergence {
 
 impl fmt::Display for Divergence {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "step {} breaks {}: expected {}; got {}", self.step, self.rule, self.expected, self.actual)
+        write!(
+            out,
+            "step {} breaks {}: expected {}; got {}",
+            self.step, self.rule, self.expected, self.actual
+        )
     }
 }
 
@@ -65,18 +69,28 @@ impl fmt::Display for Divergence {
 #[serde(rename_all = "snake_case")]
 pub enum Symptom {
     WrongBytes,
-    Refused { call: Api, code: i32 },
+    Refused {
+        call: Api,
+        code: i32,
+    },
     /// An invalid call was not refused with its listed code.
-    NotRefused { call: Api, code: i32 },
+    NotRefused {
+        call: Api,
+        code: i32,
+    },
     /// A call reported success but gave no object, event or pointer.
-    NoResult { call: Api },
+    NoResult {
+        call: Api,
+    },
     StartedEarly,
     NotComplete,
     StatusRose,
     /// An event was complete while one of its prerequisites was not.
     Overtook,
     BadStatus,
-    WrongInfo { parameter: String },
+    WrongInfo {
+        parameter: String,
+    },
     Timestamps,
     MappedPointer,
     MappedPitch,
@@ -85,7 +99,9 @@ pub enum Symptom {
     CallbackRepeated,
     CallbackMissing,
     DestructorOrder,
-    Crash { cause: String },
+    Crash {
+        cause: String,
+    },
     Hang,
 }
 
@@ -100,7 +116,9 @@ impl Symptom {
             WrongInfo { .. } => "query",
             Timestamps => "timestamps",
             MappedPointer | MappedPitch => "mapping",
-            CallbackEarly | CallbackArgument | CallbackRepeated | CallbackMissing | DestructorOrder => "callback",
+            CallbackEarly | CallbackArgument | CallbackRepeated | CallbackMissing | DestructorOrder => {
+                "callback"
+            }
             Crash { .. } => "crash",
             Hang => "hang",
         }
@@ -147,8 +165,11 @@ pub struct Frame {
 impl Frame {
     /// Whether it lies in the C or C++ runtime, the ICD loader or clshake, which say little of a bug.
     fn is_runtime(&self) -> bool {
-        let prefixes = ["libc.", "libc-", "libpthread", "libstdc++", "libgcc", "ld-", "linux-vdso", "libOpenCL."];
-        self.module.is_empty() || self.module == "clshake" || prefixes.iter().any(|prefix| self.module.starts_with(prefix))
+        let prefixes =
+            ["libc.", "libc-", "libpthread", "libstdc++", "libgcc", "ld-", "linux-vdso", "libOpenCL."];
+        self.module.is_empty()
+            || self.module == "clshake"
+            || prefixes.iter().any(|prefix| self.module.starts_with(prefix))
     }
 }
 
@@ -169,5 +190,8 @@ pub fn code_name(code: i32) -> String {
 
 pub fn status_name(status: i32) -> String {
     let names = ["CL_COMPLETE", "CL_RUNNING", "CL_SUBMITTED", "CL_QUEUED"];
-    usize::try_from(status).ok().and_then(|index| names.get(index)).map_or_else(|| format!("status {status}"), |name| (*name).to_owned())
+    usize::try_from(status)
+        .ok()
+        .and_then(|index| names.get(index))
+        .map_or_else(|| format!("status {status}"), |name| (*name).to_owned())
 }

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// Asks a hung process for its backtrace, and then ends it.
 pub const DUMP_SIGNAL: c_int = libc::SIGQUIT;
 /// SIGFPE is left alone, since CPU drivers handle it themselves when a kernel divides by zero.
-const SIGNALS: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP, DUMP_SIGNAL];
+const SIGNALS: [c_int; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP, DUMP_SIGNAL];
 
 /// Runs inside a signal handler, where the heap may be corrupt: it must not allocate or lock.
 pub type Reporter = fn(signal: c_int);
@@ -76,7 +77,9 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_voi
 pub fn each_frame(mut visit: impl FnMut(&[u8], usize, &[u8])) {
     const MAX_FRAMES: usize = 40;
     // SAFETY: `dladdr` gives NULL or a NUL-terminated string that lives as long as its library.
-    let text = |pointer: *const c_char| if pointer.is_null() { &[] } else { unsafe { CStr::from_ptr(pointer) }.to_bytes() };
+    let text = |pointer: *const c_char| {
+        if pointer.is_null() { &[] } else { unsafe { CStr::from_ptr(pointer) }.to_bytes() }
+    };
     let (mut own_base, mut count) = (None, 0);
     // SAFETY: the platform unwinder may be used from several threads at once, and `dladdr` only fills `place`.
     unsafe {
@@ -86,7 +89,11 @@ pub fn each_frame(mut visit: impl FnMut(&[u8], usize, &[u8])) {
                 // The first frame is in this executable, whatever its file is called.
                 let is_own = *own_base.get_or_insert(place.dli_fbase) == place.dli_fbase;
                 let file = text(place.dli_fname).rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-                visit(if is_own { b"clshake" } else { file }, frame.ip() as usize - place.dli_fbase as usize, text(place.dli_sname));
+                visit(
+                    if is_own { b"clshake" } else { file },
+                    frame.ip() as usize - place.dli_fbase as usize,
+                    text(place.dli_sname),
+                );
             }
             count += 1;
             count < MAX_FRAMES

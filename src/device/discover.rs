@@ -61,10 +61,13 @@ impl Asker<'_> {
         let Asker(library, api, object) = self;
         let ask = |size: usize, value: Word, size_out: Word| {
             // SAFETY: the object came from this library, and each caller below has room for what it asks.
-            unsafe { library.status(api, &[object, &[parameter as Word, size, value, size_out]].concat()) == 0 }
+            unsafe {
+                library.status(api, &[object, &[parameter as Word, size, value, size_out]].concat()) == 0
+            }
         };
         let mut size = 0usize;
-        let mut words = if ask(0, 0, &raw mut size as Word) { vec![0u64; size.div_ceil(8)] } else { Vec::new() };
+        let mut words =
+            if ask(0, 0, &raw mut size as Word) { vec![0u64; size.div_ceil(8)] } else { Vec::new() };
         let answered = !words.is_empty() && ask(size, words.as_mut_ptr() as Word, 0);
         if answered { bytemuck::cast_slice(&words)[..size].to_vec() } else { Vec::new() }
     }
@@ -110,7 +113,8 @@ pub fn devices(library: &Library, selection: &Selection) -> Result<Vec<Found>, O
         let name = |device: Word| Asker(library, Api::clGetDeviceInfo, &[device]).line(cl::CL_DEVICE_NAME);
         for &device in &handles {
             let ask = Asker(library, Api::clGetDeviceInfo, &[device]);
-            let sibling = handles.iter().copied().find(|&other| other != device && name(other) == name(device));
+            let sibling =
+                handles.iter().copied().find(|&other| other != device && name(other) == name(device));
             let command_buffers = command_buffer_version(ask);
             let mut profile = profile(ask, command_buffers);
             if sibling.is_some() {
@@ -122,7 +126,11 @@ pub fn devices(library: &Library, selection: &Selection) -> Result<Vec<Found>, O
                 platform: Asker(library, Api::clGetPlatformInfo, &[platform]).line(cl::CL_PLATFORM_NAME),
                 version: ask.line(cl::CL_DEVICE_VERSION),
                 driver: ask.line(cl::CL_DRIVER_VERSION),
-                loader: if selection.library.is_some() { "none".into() } else { loader_version(library, platform) },
+                loader: if selection.library.is_some() {
+                    "none".into()
+                } else {
+                    loader_version(library, platform)
+                },
                 is_gpu: ask.number(cl::CL_DEVICE_TYPE) & cl::CL_DEVICE_TYPE_GPU != 0,
                 command_buffers,
                 profile,
@@ -131,7 +139,8 @@ pub fn devices(library: &Library, selection: &Selection) -> Result<Vec<Found>, O
         }
     }
     if found.is_empty() {
-        let advice = "Install your vendor's driver, or a CPU one; on Debian or Ubuntu: apt install pocl-opencl-icd";
+        let advice =
+            "Install your vendor's driver, or a CPU one; on Debian or Ubuntu: apt install pocl-opencl-icd";
         return Err(OpenError::Unavailable(format!("no OpenCL device. {advice}")));
     }
     Ok(found)
@@ -143,14 +152,22 @@ pub fn choose(mut found: Vec<Found>, selection: &Selection) -> Result<Found, Ope
         Some(wanted) => {
             let holds = |text: &str| text.to_lowercase().contains(&wanted.to_lowercase());
             // A lone digit is an index, even where a name happens to hold it.
-            let by_name = || position(&|info| holds(&info.name)).or_else(|| position(&|info| holds(&info.platform)));
+            let by_name =
+                || position(&|info| holds(&info.name)).or_else(|| position(&|info| holds(&info.platform)));
             let is_digit = wanted.len() == 1 && wanted.parse::<u8>().is_ok();
-            position(&|info| wanted.parse() == Ok(info.index)).or_else(|| by_name().filter(|_| !is_digit)).ok_or_else(|| {
-                let names: Vec<_> = found.iter().map(|found| format!("{}: {}", found.info.index, found.info.name)).collect();
-                OpenError::Usage(format!("no device matches '{wanted}'. There are: {}", names.join("; ")))
-            })?
+            position(&|info| wanted.parse() == Ok(info.index))
+                .or_else(|| by_name().filter(|_| !is_digit))
+                .ok_or_else(|| {
+                    let names: Vec<_> = found
+                        .iter()
+                        .map(|found| format!("{}: {}", found.info.index, found.info.name))
+                        .collect();
+                    OpenError::Usage(format!("no device matches '{wanted}'. There are: {}", names.join("; ")))
+                })?
         }
-        None => position(&|info| Some(&info.name) == selection.preferred.as_ref()).or_else(|| position(&|info| info.is_gpu)).unwrap_or(0),
+        None => position(&|info| Some(&info.name) == selection.preferred.as_ref())
+            .or_else(|| position(&|info| info.is_gpu))
+            .unwrap_or(0),
     };
     Ok(found.swap_remove(index))
 }
@@ -159,7 +176,12 @@ fn loader_version(library: &Library, platform: Word) -> String {
     const NAME: u32 = 3;
     const VERSION: u32 = 2;
     // SAFETY: the platform came from this library.
-    let function = unsafe { library.call(Api::clGetExtensionFunctionAddressForPlatform, &[platform, c"clGetICDLoaderInfoOCLICD".as_ptr() as Word]) };
+    let function = unsafe {
+        library.call(
+            Api::clGetExtensionFunctionAddressForPlatform,
+            &[platform, c"clGetICDLoaderInfoOCLICD".as_ptr() as Word],
+        )
+    };
     if function == 0 {
         return "unknown".into();
     }
@@ -171,7 +193,9 @@ fn loader_version(library: &Library, platform: Word) -> String {
 /// The version of the extension, if it is one whose calls are known.
 fn command_buffer_version(ask: Asker) -> Option<[u32; 3]> {
     let extensions = ask.bytes(cl::CL_DEVICE_EXTENSIONS_WITH_VERSION);
-    let entry = extensions.chunks_exact(size_of::<cl::cl_name_version>()).find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
+    let entry = extensions
+        .chunks_exact(size_of::<cl::cl_name_version>())
+        .find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
     let packed = u32::from_le_bytes(*entry.first_chunk()?);
     let version = [packed >> 22, packed >> 12 & 0x3ff, packed & 0xfff];
     (([0, 9, 0]..=[0, 9, 8]).contains(&version) || version == [1, 0, 0]).then_some(version)
@@ -181,22 +205,30 @@ fn profile(ask: Asker, command_buffers: Option<[u32; 3]>) -> Profile {
     use Capability::*;
     let version = ask.text(cl::CL_DEVICE_VERSION);
     let number = version.split_whitespace().nth(1).and_then(|number| number.split_once('.'));
-    let version: (u32, u32) = number.and_then(|(major, minor)| Some((major.parse().ok()?, minor.parse().ok()?))).unwrap_or((1, 2));
+    let version: (u32, u32) =
+        number.and_then(|(major, minor)| Some((major.parse().ok()?, minor.parse().ok()?))).unwrap_or((1, 2));
     let extensions = ask.text(cl::CL_DEVICE_EXTENSIONS);
     let has = |wanted: &str| extensions.split_whitespace().any(|extension| extension == wanted);
     let svm = if version >= (2, 0) { ask.number(cl::CL_DEVICE_SVM_CAPABILITIES) } else { 0 };
     let group = u64::from(NdRange::MAX_GROUP);
-    let groups_fit = ask.number(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE) >= group && ask.words(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).iter().all(|&size| size >= group);
-    let splits = ask.words(cl::CL_DEVICE_PARTITION_PROPERTIES).contains(&(cl::CL_DEVICE_PARTITION_EQUALLY as u64));
+    let groups_fit = ask.number(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE) >= group
+        && ask.words(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).iter().all(|&size| size >= group);
+    let splits =
+        ask.words(cl::CL_DEVICE_PARTITION_PROPERTIES).contains(&(cl::CL_DEVICE_PARTITION_EQUALLY as u64));
     let from_buffer = has("cl_khr_image2d_from_buffer") || version.0 == 2;
     let alignments = [cl::CL_DEVICE_IMAGE_PITCH_ALIGNMENT, cl::CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT];
-    let image_alignment = alignments.map(|parameter| ask.number(parameter) as u32).into_iter().max().unwrap_or(0);
+    let image_alignment =
+        alignments.map(|parameter| ask.number(parameter) as u32).into_iter().max().unwrap_or(0);
     let offered = [
         (OpenCl20, version >= (2, 0)),
         (OpenCl21, version >= (2, 1)),
         (OpenCl30, version >= (3, 0)),
         (Kernels, ask.number(cl::CL_DEVICE_COMPILER_AVAILABLE) != 0 && groups_fit),
-        (OutOfOrder, ask.number(cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0),
+        (
+            OutOfOrder,
+            ask.number(cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+                != 0,
+        ),
         (Writes3d, has("cl_khr_3d_image_writes")),
         // Host memory is aligned to a page, which holds 256 of the widest pixels.
         (ImageFromBuffer, from_buffer && (1..=256).contains(&image_alignment)),
@@ -205,7 +237,8 @@ fn profile(ask: Asker, command_buffers: Option<[u32; 3]>) -> Profile {
         (Halves, splits && ask.number(cl::CL_DEVICE_PARTITION_MAX_SUB_DEVICES) >= 2),
     ];
     Profile {
-        capabilities: present(offered) | command_buffers.map_or(EnumSet::new(), |version| recording(ask, version)),
+        capabilities: present(offered)
+            | command_buffers.map_or(EnumSet::new(), |version| recording(ask, version)),
         alignment: (ask.number(cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN) as u32 / 8).max(64),
         max_object_bytes: ask.number(cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         images: Default::default(),
@@ -226,7 +259,9 @@ fn recording(ask: Asker, version: [u32; 3]) -> EnumSet<Capability> {
     let (capabilities, required) = (ask.number(CAPABILITIES), ask.number(REQUIRED_PROPERTIES));
     let supported = match version >= [0, 9, 6] {
         true => ask.number(SUPPORTED_PROPERTIES),
-        false => cl::CL_QUEUE_PROFILING_ENABLE | capabilities >> 3 & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+        false => {
+            cl::CL_QUEUE_PROFILING_ENABLE | capabilities >> 3 & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+        }
     };
     present([
         (CommandBuffers, required & !cl::CL_QUEUE_PROFILING_ENABLE == 0),
@@ -246,22 +281,41 @@ pub fn image_support(library: &Library, device: Word, context: Word) -> [ImageSu
         return Default::default();
     }
     let limit = |parameter| u32::try_from(ask.number(parameter)).unwrap_or(u32::MAX);
-    let [width, height, layers] = [cl::CL_DEVICE_IMAGE2D_MAX_WIDTH, cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT, cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE].map(limit);
+    let [width, height, layers] = [
+        cl::CL_DEVICE_IMAGE2D_MAX_WIDTH,
+        cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT,
+        cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE,
+    ]
+    .map(limit);
     std::array::from_fn(|index| {
         let kind = ImageKind::VARIANTS[index];
-        let listed = [cl::CL_MEM_READ_WRITE, cl::CL_MEM_READ_ONLY, cl::CL_MEM_WRITE_ONLY]
-            .map(|flags| list(library, Api::clGetSupportedImageFormats, &[context, flags as Word, kind.constant().value() as Word]));
-        let known = ChannelOrder::VARIANTS.iter().flat_map(|&order| ChannelType::VARIANTS.iter().map(move |&channel| Format(order, channel)));
+        let listed = [cl::CL_MEM_READ_WRITE, cl::CL_MEM_READ_ONLY, cl::CL_MEM_WRITE_ONLY].map(|flags| {
+            list(
+                library,
+                Api::clGetSupportedImageFormats,
+                &[context, flags as Word, kind.constant().value() as Word],
+            )
+        });
+        let known = ChannelOrder::VARIANTS
+            .iter()
+            .flat_map(|&order| ChannelType::VARIANTS.iter().map(move |&channel| Format(order, channel)));
         // The spec allows BGRA only with 8-bit channels, whatever a driver lists.
         let valid = known.filter(|format| format.0 != ChannelOrder::Bgra || format.1.bytes() == 1);
-        let formats = valid.filter(|format| listed.iter().all(|list| list.contains(&(format.bits() as Word)))).collect();
+        let formats = valid
+            .filter(|format| listed.iter().all(|list| list.contains(&(format.bits() as Word))))
+            .collect();
         let max_size = match kind {
             ImageKind::D1 => [width, 1, 1],
             ImageKind::D1Buffer => [limit(cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE), 1, 1],
             ImageKind::D1Array => [width, layers, 1],
             ImageKind::D2 => [width, height, 1],
             ImageKind::D2Array => [width, height, layers],
-            ImageKind::D3 => [cl::CL_DEVICE_IMAGE3D_MAX_WIDTH, cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT, cl::CL_DEVICE_IMAGE3D_MAX_DEPTH].map(limit),
+            ImageKind::D3 => [
+                cl::CL_DEVICE_IMAGE3D_MAX_WIDTH,
+                cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT,
+                cl::CL_DEVICE_IMAGE3D_MAX_DEPTH,
+            ]
+            .map(limit),
         };
         ImageSupport { formats, max_size }
     })

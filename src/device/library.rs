@@ -43,7 +43,8 @@ impl Library {
         })?;
         let opened = Box::leak(Box::new(opened));
         // SAFETY: the symbol is only read as an address.
-        let symbol = |name: &str| unsafe { opened.get::<*const c_void>(name) }.map_or(0, |symbol| *symbol as Word);
+        let symbol =
+            |name: &str| unsafe { opened.get::<*const c_void>(name) }.map_or(0, |symbol| *symbol as Word);
         let mut library = Library { functions: [0; Api::COUNT] };
         for &(api, _) in DISPATCH_OFFSETS {
             library.functions[api as usize] = symbol(api.name());
@@ -51,7 +52,12 @@ impl Library {
         if library.has(Api::clGetPlatformIDs) && library.has(Api::clFinish) {
             return Ok(library);
         }
-        let not_a_driver = || OpenError::Usage(format!("{} is neither an OpenCL library nor an ICD with a platform", path.display()));
+        let not_a_driver = || {
+            OpenError::Usage(format!(
+                "{} is neither an OpenCL library nor an ICD with a platform",
+                path.display()
+            ))
+        };
         Library::from_dispatch_table(symbol).ok_or_else(not_a_driver)
     }
 
@@ -66,7 +72,10 @@ impl Library {
         };
         let mut platform: *const *const u8 = std::ptr::null();
         // SAFETY: it has the signature of clGetPlatformIDs, and there is room for one platform.
-        if get_platforms == 0 || unsafe { invoke(get_platforms, &[1, &raw mut platform as Word, 0]) } as i32 != 0 || platform.is_null() {
+        if get_platforms == 0
+            || unsafe { invoke(get_platforms, &[1, &raw mut platform as Word, 0]) } as i32 != 0
+            || platform.is_null()
+        {
             return None;
         }
         let mut functions = [0; Api::COUNT];
@@ -83,7 +92,9 @@ impl Library {
         for &api in Api::VARIANTS.iter().filter(|api| api.is_extension()) {
             let name = CString::new(api.name()).expect("has no NUL");
             // SAFETY: the platform came from this library, and the name outlives the call.
-            let address = unsafe { self.call(Api::clGetExtensionFunctionAddressForPlatform, &[platform, name.as_ptr() as Word]) };
+            let address = unsafe {
+                self.call(Api::clGetExtensionFunctionAddressForPlatform, &[platform, name.as_ptr() as Word])
+            };
             self.functions[api as usize] = address;
         }
     }
@@ -114,7 +125,11 @@ impl Library {
     /// As for [`Library::call`].
     pub unsafe fn status(&self, api: Api, arguments: &[Word]) -> i32 {
         // SAFETY: passed on from the caller.
-        if self.has(api) { unsafe { self.call(api, arguments) as i32 } } else { cl3::layer::CL_INVALID_OPERATION }
+        if self.has(api) {
+            unsafe { self.call(api, arguments) as i32 }
+        } else {
+            cl3::layer::CL_INVALID_OPERATION
+        }
     }
 }
 
@@ -133,7 +148,22 @@ unsafe fn invoke(function: Word, arguments: &[Word]) -> Word {
             transmute::<Word, Short>(function)(a(0), a(1), a(2), a(3), a(4), a(5))
         } else {
             transmute::<Word, Long>(function)(
-                a(0), a(1), a(2), a(3), a(4), a(5), a(6), a(7), a(8), a(9), a(10), a(11), a(12), a(13), a(14), a(15),
+                a(0),
+                a(1),
+                a(2),
+                a(3),
+                a(4),
+                a(5),
+                a(6),
+                a(7),
+                a(8),
+                a(9),
+                a(10),
+                a(11),
+                a(12),
+                a(13),
+                a(14),
+                a(15),
             )
         }
     }

@@ -11,7 +11,7 @@ pub struct Progress {
     /// Steps, from 1; 0 for none.
     main_step: AtomicU32,
     other_step: AtomicU32,
-    builds: AtomicU32,
+    preparations: AtomicU32,
 }
 
 impl Progress {
@@ -22,22 +22,24 @@ impl Progress {
 
     /// The step under way. The main thread mostly waits for the others, so theirs comes first.
     pub fn step(&self) -> Option<usize> {
-        [&self.other_step, &self.main_step].iter().find_map(|step| (step.load(Relaxed) as usize).checked_sub(1))
+        [&self.other_step, &self.main_step]
+            .iter()
+            .find_map(|step| (step.load(Relaxed) as usize).checked_sub(1))
     }
 
-    /// Whether a program is being built, which takes far longer than any other step.
-    pub fn is_building(&self) -> bool {
-        self.builds.load(Relaxed) > 0
+    /// Whether a program is being built or a long trace modelled, which takes far longer than any other step.
+    pub fn is_preparing(&self) -> bool {
+        self.preparations.load(Relaxed) > 0
     }
 
-    pub(super) fn while_building<T>(&self, build: impl FnOnce() -> T) -> T {
-        self.builds.fetch_add(1, Relaxed);
-        let built = build();
+    pub fn while_preparing<T>(&self, prepare: impl FnOnce() -> T) -> T {
+        self.preparations.fetch_add(1, Relaxed);
+        let prepared = prepare();
         // Compilers install signal handlers of their own.
         super::crash::reinstall();
         self.beat();
-        self.builds.fetch_sub(1, Relaxed);
-        built
+        self.preparations.fetch_sub(1, Relaxed);
+        prepared
     }
 
     pub fn beat(&self) {

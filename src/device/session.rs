@@ -61,7 +61,12 @@ impl Session {
         let setting = Setting::new(&library, vec![found.device]).map_err(OpenError::Unavailable)?;
         found.info.profile.images = discover::image_support(&library, found.device, setting.context);
         super::crash::reinstall();
-        Ok(Session { driver: Driver { library, found }, settings: [Some(setting), None, None], arena: Block::new(1 << 20), spent: false })
+        Ok(Session {
+            driver: Driver { library, found },
+            settings: [Some(setting), None, None],
+            arena: Block::new(1 << 20),
+            spent: false,
+        })
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -79,7 +84,13 @@ impl Session {
     }
 
     /// As [`Session::run`]. `alert` hears of a divergence at once, since the driver may not survive it.
-    pub fn run_watched(&mut self, plan: &Plan, model: &Model, progress: &Progress, alert: &(dyn Fn(&Divergence) + Sync)) -> Verdict {
+    pub fn run_watched(
+        &mut self,
+        plan: &Plan,
+        model: &Model,
+        progress: &Progress,
+        alert: &(dyn Fn(&Divergence) + Sync),
+    ) -> Verdict {
         if self.spent {
             return Verdict::Inconclusive("an earlier trace has left this process unfit for more".into());
         } else if let Some(lack) = self.info().profile.lacks(&plan.needs) {
@@ -93,7 +104,8 @@ impl Session {
                 Err(reason) => return Verdict::Inconclusive(reason),
             },
         };
-        let Outcome { verdict, quiet } = run::run(&self.driver, setting, &mut self.arena, plan, model, progress, alert);
+        let Outcome { verdict, quiet } =
+            run::run(&self.driver, setting, &mut self.arena, plan, model, progress, alert);
         if !quiet {
             // The driver may yet write to it.
             std::mem::forget(std::mem::replace(&mut self.arena, Block::new(1)));
@@ -110,9 +122,14 @@ impl Driver {
             Devices::One => vec![device],
             Devices::Pair => [device].into_iter().chain(sibling).collect(),
             Devices::Halves => {
-                let units = Asker(&self.library, Api::clGetDeviceInfo, &[device]).number(cl::CL_DEVICE_MAX_COMPUTE_UNITS);
+                let units = Asker(&self.library, Api::clGetDeviceInfo, &[device])
+                    .number(cl::CL_DEVICE_MAX_COMPUTE_UNITS);
                 let equally = [cl::CL_DEVICE_PARTITION_EQUALLY as Word, units as Word / 2, 0];
-                let mut halves = discover::list(&self.library, Api::clCreateSubDevices, &[device, equally.as_ptr() as Word]);
+                let mut halves = discover::list(
+                    &self.library,
+                    Api::clCreateSubDevices,
+                    &[device, equally.as_ptr() as Word],
+                );
                 halves.truncate(if halves.len() >= 2 { 2 } else { 0 });
                 halves
             }
@@ -121,11 +138,19 @@ impl Driver {
 }
 
 /// The supervisor keeps a worker's output with each finding.
-pub(super) extern "C" fn on_context_error(message: *const c_char, _: *const c_void, _: usize, _: *mut c_void) {
+pub(super) extern "C" fn on_context_error(
+    message: *const c_char,
+    _: *const c_void,
+    _: usize,
+    _: *mut c_void,
+) {
     if !message.is_null() {
         // SAFETY: the driver passes a NUL-terminated string that lives for the call.
         let text = unsafe { CStr::from_ptr(message) }.to_string_lossy();
-        _ = std::io::Write::write_all(&mut std::io::stderr(), format!("context error callback: {text}\n").as_bytes());
+        _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("context error callback: {text}\n").as_bytes(),
+        );
     }
 }
 
@@ -137,10 +162,18 @@ unsafe fn create(library: &Library, api: Api, arguments: &[Word]) -> Result<Word
     let mut code = cl::CL_INVALID_OPERATION;
     // SAFETY: the caller vouches for the arguments, and `code` outlives the call.
     let object = unsafe { library.call(api, &[arguments, &[&raw mut code as Word]].concat()) };
-    if code == 0 && object != 0 { Ok(object) } else { Err(format!("setting up failed: {api} returned {}", code_name(code))) }
+    if code == 0 && object != 0 {
+        Ok(object)
+    } else {
+        Err(format!("setting up failed: {api} returned {}", code_name(code)))
+    }
 }
 
-fn cached<K: std::hash::Hash + Eq>(cache: &Mutex<HashMap<K, Word>>, key: K, make: impl FnOnce() -> Result<Word, String>) -> Result<Word, String> {
+fn cached<K: std::hash::Hash + Eq>(
+    cache: &Mutex<HashMap<K, Word>>,
+    key: K,
+    make: impl FnOnce() -> Result<Word, String>,
+) -> Result<Word, String> {
     use std::collections::hash_map::Entry;
     match cache.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
         Entry::Occupied(entry) => Ok(*entry.get()),
@@ -153,10 +186,17 @@ impl Setting {
         if devices.is_empty() {
             return Err("the device could not be partitioned".into());
         }
-        let arguments = [0, devices.len(), devices.as_ptr() as Word, on_context_error as *const () as Word, 0];
+        let arguments =
+            [0, devices.len(), devices.as_ptr() as Word, on_context_error as *const () as Word, 0];
         // SAFETY: the devices came from this library, and the callback has the type that the spec gives.
         let context = unsafe { create(library, Api::clCreateContext, &arguments) }?;
-        Ok(Setting { devices, context, programs: Mutex::default(), kernels: Mutex::default(), probe: OnceLock::new() })
+        Ok(Setting {
+            devices,
+            context,
+            programs: Mutex::default(),
+            kernels: Mutex::default(),
+            probe: OnceLock::new(),
+        })
     }
 
     pub fn program(&self, library: &Library, progress: &Progress, source: Source) -> Result<Word, String> {
@@ -164,13 +204,26 @@ impl Setting {
             let text = CString::new(source.text()).expect("has no NUL");
             let pointer = text.as_ptr();
             // SAFETY: the context is live, and `pointer` is one NUL-terminated string.
-            let program = unsafe { create(library, Api::clCreateProgramWithSource, &[self.context, 1, &raw const pointer as Word, 0]) }?;
+            let program = unsafe {
+                create(
+                    library,
+                    Api::clCreateProgramWithSource,
+                    &[self.context, 1, &raw const pointer as Word, 0],
+                )
+            }?;
             // SAFETY: the program was just made; no devices are listed, and the options are a string.
-            let build = || unsafe { library.status(Api::clBuildProgram, &[program, 0, 0, c"".as_ptr() as Word, 0, 0]) };
-            let code = progress.while_building(build);
+            let build = || unsafe {
+                library.status(Api::clBuildProgram, &[program, 0, 0, c"".as_ptr() as Word, 0, 0])
+            };
+            let code = progress.while_preparing(build);
             if code != 0 {
-                let log = Asker(library, Api::clGetProgramBuildInfo, &[program, self.devices[0]]).text(cl::CL_PROGRAM_BUILD_LOG);
-                return Err(format!("the {} kernels do not build ({}); try --without kernels\n{log}", source.name(), code_name(code)));
+                let log = Asker(library, Api::clGetProgramBuildInfo, &[program, self.devices[0]])
+                    .text(cl::CL_PROGRAM_BUILD_LOG);
+                return Err(format!(
+                    "the {} kernels do not build ({}); try --without kernels\n{log}",
+                    source.name(),
+                    code_name(code)
+                ));
             }
             Ok(program)
         })
@@ -178,7 +231,10 @@ impl Setting {
 
     pub fn kernel(&self, library: &Library, progress: &Progress, function: Function) -> Result<Word, String> {
         cached(&self.kernels, function, || {
-            let (program, name) = (self.program(library, progress, function.source())?, CString::new(function.name()).expect("has no NUL"));
+            let (program, name) = (
+                self.program(library, progress, function.source())?,
+                CString::new(function.name()).expect("has no NUL"),
+            );
             // SAFETY: the program is built, and the name outlives the call.
             unsafe { create(library, Api::clCreateKernel, &[program, name.as_ptr() as Word]) }
         })
@@ -199,12 +255,20 @@ impl Setting {
         // only if the fill made it.
         unsafe {
             let pattern = &0u32 as *const u32 as Word;
-            if library.status(Api::clEnqueueFillBuffer, &[queue, buffer, pattern, 4, 0, 4, 0, 0, &raw mut event as Word]) != 0 || event == 0 {
+            if library.status(
+                Api::clEnqueueFillBuffer,
+                &[queue, buffer, pattern, 4, 0, 4, 0, 0, &raw mut event as Word],
+            ) != 0
+                || event == 0
+            {
                 return Ok(());
             }
             library.status(Api::clFlush, &[queue]);
             let query = [event, cl::CL_EVENT_COMMAND_EXECUTION_STATUS as Word, 4, &raw mut status as Word, 0];
-            while library.status(Api::clGetEventInfo, &query) == 0 && status > cl::CL_COMPLETE && start.elapsed() < PATIENCE {
+            while library.status(Api::clGetEventInfo, &query) == 0
+                && status > cl::CL_COMPLETE
+                && start.elapsed() < PATIENCE
+            {
                 std::thread::yield_now();
             }
             library.status(Api::clReleaseEvent, &[event]);

@@ -5,6 +5,8 @@ pub(crate) mod limits;
 pub(crate) mod omit;
 mod text;
 
+pub use text::step_text;
+
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -26,7 +28,9 @@ pub enum DecodeError {
     Empty,
     #[error("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
     TooLarge,
-    #[error("format version {0} is not one that this clshake reads (1 to {FORMAT_VERSION}); try a newer clshake")]
+    #[error(
+        "format version {0} is not one that this clshake reads (1 to {FORMAT_VERSION}); try a newer clshake"
+    )]
     Version(u32),
     #[error("the file is truncated: it has {found} of {expected} bytes")]
     Truncated { found: usize, expected: usize },
@@ -75,16 +79,38 @@ pub fn decode(bytes: &[u8]) -> Result<Case, DecodeError> {
     }
 }
 
-pub fn load(path: &Path) -> anyhow::Result<Case> {
-    let read = || -> anyhow::Result<Case> {
+/// Whether bytes start as either form does, whole or not.
+pub fn looks_like_a_trace(bytes: &[u8]) -> bool {
+    !bytes.is_empty() && binary::recognizes(bytes) || encoding_rs::UTF_8.decode(bytes).0.contains("steps:")
+}
+
+/// The bytes of a file that is within the limit of size.
+pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let read = || -> anyhow::Result<Vec<u8>> {
         let file = File::open(path)?;
         anyhow::ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, DecodeError::TooLarge);
         let mut bytes = Vec::new();
         // A pipe has no length to check beforehand.
         file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        Ok(decode(&bytes)?)
+        Ok(bytes)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn load(path: &Path) -> anyhow::Result<Case> {
+    decode(&read(path)?).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The first path in `folder` that `name` gives for 1, 2, 3... and that is free.
+pub fn unused_path(folder: &Path, name: impl Fn(usize) -> String) -> PathBuf {
+    (1..).map(|number| folder.join(name(number))).find(|path| !path.exists()).expect("some number is free")
+}
+
+/// Saves a case under a name of its own in `folder`, and gives the path.
+pub fn save_new(folder: &Path, stem: &str, case: &Case) -> anyhow::Result<PathBuf> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    let path = unused_path(folder, |number| format!("{stem}-{number}.cltrace"));
+    save(&path, case).map(|()| path)
 }
 
 /// Writes the form that the file name asks for.
@@ -100,7 +126,8 @@ pub fn encoding_for(path: &Path) -> anyhow::Result<Encoding> {
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || -> io::Result<()> {
         let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut file =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
         file.write_all(bytes)?;
         file.persist(path)?;
         Ok(())

@@ -88,6 +88,11 @@ fn write_trace(out: &mut String, trace: &Trace, indent: &str) {
     _ = writeln!(out, "{indent}],");
 }
 
+/// One step as its line in the text form.
+pub fn step_text(step: &Step) -> String {
+    omit::while_writing_text(|| one_line(step))
+}
+
 fn one_line(value: &impl Serialize) -> String {
     options().to_string_pretty(value, PrettyConfig::new().depth_limit(0)).expect("plain data always encodes")
 }

@@ -95,7 +95,11 @@ impl<'a> Builder<'a> {
                 self.mix.features -= Feature::Kernels;
             }
         }
-        let queues = if self.has(Feature::Queues) || self.devices != Devices::One { self.dice.pick(&[2, 2, 2, 3, 4]) } else { 1 };
+        let queues = if self.has(Feature::Queues) || self.devices != Devices::One {
+            self.dice.pick(&[2, 2, 2, 3, 4])
+        } else {
+            1
+        };
         (0..queues).for_each(|_| self.create_queue());
         self.create_buffer();
         for _ in 0..self.dice.between(1, if self.mix.scale > Mix::LARGE { 1 } else { 4 }) {
@@ -110,7 +114,9 @@ impl<'a> Builder<'a> {
     pub fn has_room(&self) -> bool {
         // A few commands show what large objects can, and take as long as thousands of small ones.
         let enough_work = u64::from(self.mix.scale.max(Mix::LARGE / 4)) * 12;
-        self.nodes.len() + SPARE_NODES < Set::CAPACITY && self.steps.len() < 4000 && self.work < enough_work.min(BYTE_BUDGET)
+        self.nodes.len() + SPARE_NODES < Set::CAPACITY
+            && self.steps.len() < 4000
+            && self.work < enough_work.min(BYTE_BUDGET)
     }
 
     pub fn make_move(&mut self, dice: Dice) {
@@ -122,7 +128,10 @@ impl<'a> Builder<'a> {
     pub fn any_move(&mut self) {
         for _ in 0..4 {
             let row = &MOVES[self.mix.pick_move(&mut self.dice)];
-            if (row.in_threads || !self.forked) && self.mix.features.is_superset(row.features) && (row.make)(self).is_some() {
+            if (row.in_threads || !self.forked)
+                && self.mix.features.is_superset(row.features)
+                && (row.make)(self).is_some()
+            {
                 return;
             }
         }

@@ -42,16 +42,19 @@ impl Builder<'_> {
         for index in 0..self.roots.len() {
             let Some((memory, lent)) = self.roots[index].lent else { continue };
             let guards = [Span::whole(lent.offset), Span { offset: lent.offset + lent.size, size: 16 }];
-            guards.into_iter().filter(|guard| guard.size > 0).for_each(|guard| self.push(Op::Check { memory, part: Some(guard) }));
+            guards
+                .into_iter()
+                .filter(|guard| guard.size > 0)
+                .for_each(|guard| self.push(Op::Check { memory, part: Some(guard) }));
         }
     }
 
     fn drain(&mut self, queue: usize) {
-            match self.queues[queue].farewell {
-                Some(farewell) => self.wait_for(farewell),
-                None if (self.known.queues[queue].all - self.known.done).is_empty() => {}
-                None => self.finish(queue),
-            }
+        match self.queues[queue].farewell {
+            Some(farewell) => self.wait_for(farewell),
+            None if (self.known.queues[queue].all - self.known.done).is_empty() => {}
+            None => self.finish(queue),
+        }
     }
 
     /// Reads a whole memory, unless it is unchanged or its parent will show it.
@@ -94,10 +97,15 @@ impl Builder<'_> {
         }
         self.mix.event = self.dice.pick(&[0, 50, 100]);
         for _ in 0..self.dice.below(5) {
-            let made = self.dice.one_in(2).then(|| self.fill()).flatten().unwrap_or(Made::new(Command::Marker, &[]));
+            let made =
+                self.dice.one_in(2).then(|| self.fill()).flatten().unwrap_or(Made::new(Command::Marker, &[]));
             let queue = self.next_queue();
             // A fill that would race with an earlier waiter becomes a marker.
-            let made = if (self.conflicts(&made.uses) & waiters).is_empty() { made } else { Made::new(Command::Marker, &[]) };
+            let made = if (self.conflicts(&made.uses) & waiters).is_empty() {
+                made
+            } else {
+                Made::new(Command::Marker, &[])
+            };
             waiters.insert(self.issue(made, queue, Waits::from_slice(&[gate]), false));
         }
         if self.dice.one_in(2) {

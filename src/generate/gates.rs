@@ -25,7 +25,10 @@ impl Gates {
     }
 
     pub fn note_waiter(&mut self, gate: usize, command: usize) {
-        self.held.iter_mut().filter(|(held, _)| *held == gate).for_each(|(_, first)| _ = first.get_or_insert(command));
+        self.held
+            .iter_mut()
+            .filter(|(held, _)| *held == gate)
+            .for_each(|(_, first)| _ = first.get_or_insert(command));
     }
 
     pub fn unset(&self) -> Set {
@@ -57,7 +60,9 @@ impl Builder<'_> {
                 self.push(Op::SetEvent { event: self.event_of(gate), status: 0 });
                 gate
             }
-            roll if self.gates.held.is_full() || roll == 1 && !self.gates.is_idle() => self.dice.pick(&self.gates.held).0,
+            roll if self.gates.held.is_full() || roll == 1 && !self.gates.is_idle() => {
+                self.dice.pick(&self.gates.held).0
+            }
             _ => self.new_gate(),
         }
     }
@@ -78,7 +83,9 @@ impl Builder<'_> {
         let unset = self.gates.unset();
         let first = self.gates.held.iter().map(|&(gate, _)| gate).min().unwrap_or(self.nodes.len());
         let mut gated = Set::default();
-        (first..self.nodes.len()).filter(|&node| !(self.nodes[node].after & unset).is_empty()).for_each(|node| gated.insert(node));
+        (first..self.nodes.len())
+            .filter(|&node| !(self.nodes[node].after & unset).is_empty())
+            .for_each(|node| gated.insert(node));
         gated
     }
 
@@ -86,14 +93,16 @@ impl Builder<'_> {
     /// before anything that they hold (G-3).
     pub fn can_pass_gates(&self, node: usize) -> bool {
         let earlier = self.gates.held.iter().all(|&(_, first)| first.is_none_or(|first| node < first));
-        (earlier || self.mix.grey.contains(Grey::Overtaking)) && (self.nodes[node].after & self.gates.unset()).is_empty()
+        (earlier || self.mix.grey.contains(Grey::Overtaking))
+            && (self.nodes[node].after & self.gates.unset()).is_empty()
     }
 
     /// Gives the driver every chance to run what it must not, and looks.
     fn probe(&mut self) {
         let gated = self.gated_nodes();
         self.push(Op::Settle);
-        let callbacks: Vec<Id> = self.gates.watched.iter().filter(|&&(node, _)| gated.contains(node)).map(|&(_, id)| id).collect();
+        let callbacks: Vec<Id> =
+            self.gates.watched.iter().filter(|&&(node, _)| gated.contains(node)).map(|&(_, id)| id).collect();
         self.poll(gated & self.known.events, &callbacks);
     }
 
@@ -120,7 +129,12 @@ impl Builder<'_> {
         if self.mix.grey.contains(Grey::LateFlush) {
             self.flush_all();
         }
-        if !self.gates.is_idle() && self.has(Feature::Threads) && !self.closing && self.gates.helpers.len() < 3 && self.threads_started < 32 {
+        if !self.gates.is_idle()
+            && self.has(Feature::Threads)
+            && !self.closing
+            && self.gates.helpers.len() < 3
+            && self.threads_started < 32
+        {
             self.open_gates_from_thread();
         }
         while self.open_one_gate().is_some() {}

@@ -103,15 +103,24 @@ impl Builder<'_> {
     /// Whether this thread may name the memory in a command that reads or writes it, maps aside.
     pub fn owns(&self, index: usize, writes: bool) -> bool {
         let memory = &self.memories[index];
-        memory.references > 0 && (!self.forked || self.roots[memory.root].owner.map_or(!writes, |owner| owner == self.actor))
+        memory.references > 0
+            && (!self.forked || self.roots[memory.root].owner.map_or(!writes, |owner| owner == self.actor))
     }
 
     pub fn is_usable(&self, index: usize, writes: bool) -> bool {
-        self.owns(index, writes) && !self.mappings.iter().any(|mapping| (writes || mapping.mode.writes()) && self.aliases(mapping.memory, index))
+        self.owns(index, writes)
+            && !self
+                .mappings
+                .iter()
+                .any(|mapping| (writes || mapping.mode.writes()) && self.aliases(mapping.memory, index))
     }
 
     /// A memory that passes `test`. What was written last is favoured for reading, so that writes are seen.
-    pub fn choose(&mut self, writes: bool, test: impl Fn(&Self, usize, &Memory) -> bool) -> Option<(usize, Memory)> {
+    pub fn choose(
+        &mut self,
+        writes: bool,
+        test: impl Fn(&Self, usize, &Memory) -> bool,
+    ) -> Option<(usize, Memory)> {
         let mut dice = self.dice;
         let suits = |index: usize| test(self, index, &self.memories[index]) && self.is_usable(index, writes);
         let favoured = Some(self.last_written).filter(|&last| !writes && dice.one_in(2) && suits(last));
@@ -133,7 +142,9 @@ impl Builder<'_> {
     }
 
     pub fn create_memory(&mut self) -> Option<()> {
-        if self.memories.len() >= MAX_MEMORIES || self.memories.iter().filter(|memory| memory.references > 0).count() >= 10 {
+        if self.memories.len() >= MAX_MEMORIES
+            || self.memories.iter().filter(|memory| memory.references > 0).count() >= 10
+        {
             return None;
         }
         let made = match self.dice.below(8) {
@@ -153,7 +164,9 @@ impl Builder<'_> {
         let scale = self.mix.scale;
         let size = match self.dice.below(8) {
             // Large objects sit on and just past the sizes at which drivers change their ways.
-            _ if scale > Mix::SMALL && self.dice.percent(85) => scale - self.dice.pick(&[0, 0, 1, 1024, Mix::SMALL - 1, Mix::SMALL]).min(scale - 1),
+            _ if scale > Mix::SMALL && self.dice.percent(85) => {
+                scale - self.dice.pick(&[0, 0, 1, 1024, Mix::SMALL - 1, Mix::SMALL]).min(scale - 1)
+            }
             0 => self.dice.length(64),
             1 | 2 => self.dice.length(Mix::SMALL),
             3 => Mix::SMALL,
@@ -166,11 +179,21 @@ impl Builder<'_> {
         if !self.has(Feature::AccessFlags) {
             return MemFlags::default();
         }
-        let access = self.dice.pick(&[None, None, Some(Access::ReadWrite), Some(Access::ReadOnly), Some(Access::WriteOnly)]);
-        let host_access = [HostAccess::ReadOnly, HostAccess::WriteOnly, HostAccess::NoAccess].get(self.dice.index(7)).copied();
+        let access = self.dice.pick(&[
+            None,
+            None,
+            Some(Access::ReadWrite),
+            Some(Access::ReadOnly),
+            Some(Access::WriteOnly),
+        ]);
+        let host_access = [HostAccess::ReadOnly, HostAccess::WriteOnly, HostAccess::NoAccess]
+            .get(self.dice.index(7))
+            .copied();
         MemFlags {
             access: access.filter(|&access| parent.allows(access)),
-            host_access: host_access.filter(|&wanted| wanted == HostAccess::NoAccess || parent.host_access.is_none_or(|had| had == wanted)),
+            host_access: host_access.filter(|&wanted| {
+                wanted == HostAccess::NoAccess || parent.host_access.is_none_or(|had| had == wanted)
+            }),
             host_ptr: None,
         }
     }
@@ -186,8 +209,18 @@ impl Builder<'_> {
 
     /// Makes an object with storage of its own. `create` gives its step from its id and host pointer; the
     /// host memory has `host_bytes`, at a multiple of `alignment`.
-    pub fn create_root(&mut self, class: Class, size: u32, flags: MemFlags, [host_bytes, alignment]: [u32; 2], create: impl FnOnce(Id, Option<Pointer>) -> Op) -> usize {
-        let host = flags.host_ptr.is_some_and(HostUse::takes_pointer).then(|| self.host_block(host_bytes, alignment));
+    pub fn create_root(
+        &mut self,
+        class: Class,
+        size: u32,
+        flags: MemFlags,
+        [host_bytes, alignment]: [u32; 2],
+        create: impl FnOnce(Id, Option<Pointer>) -> Op,
+    ) -> usize {
+        let host = flags
+            .host_ptr
+            .is_some_and(HostUse::takes_pointer)
+            .then(|| self.host_block(host_bytes, alignment));
         let id = self.define(|id| create(id, host));
         let lent = host.filter(|_| flags.host_ptr == Some(HostUse::Use));
         if let Some(Pointer { memory, .. }) = host.filter(|_| lent.is_none() && self.dice.one_in(2)) {
@@ -198,7 +231,17 @@ impl Builder<'_> {
         let (root, misalignment) = (self.roots.len(), lent.map_or(0, |pointer| pointer.offset));
         let lent = lent.map(|pointer| (pointer.memory, Span { offset: pointer.offset, size: host_bytes }));
         self.roots.push(Root { uses: SmallVec::new(), dirty: host.is_some(), owner: Some(self.actor), lent });
-        let index = self.add_memory(Memory { id, class, root, span: Span::whole(size), flags, misalignment, parent: None, references: 1, pinned: false });
+        let index = self.add_memory(Memory {
+            id,
+            class,
+            root,
+            span: Span::whole(size),
+            flags,
+            misalignment,
+            parent: None,
+            references: 1,
+            pinned: false,
+        });
         // Unknown bytes spread and hide faults, so few objects are left with them.
         if host.is_none() && !self.closing && !self.dice.one_in(12) {
             self.initialize(index);
@@ -218,19 +261,35 @@ impl Builder<'_> {
 
     pub fn create_buffer_of(&mut self, size: u32, flags: MemFlags) -> usize {
         let (context, alignment) = (self.context, self.dice.pick(&[1, 4, 16]));
-        self.create_root(Class::Buffer, size, flags, [size, alignment], |id, host| Op::Buffer { id, context, size, flags, host })
+        self.create_root(Class::Buffer, size, flags, [size, alignment], |id, host| Op::Buffer {
+            id,
+            context,
+            size,
+            flags,
+            host,
+        })
     }
 
     fn create_svm(&mut self) -> usize {
         let (context, size) = (self.context, self.object_size());
         let fine = self.profile.has(Capability::FineSvm) && self.dice.one_in(2);
-        self.create_root(Class::Svm { fine }, size, MemFlags::default(), [0, 1], |id, _| Op::Svm { id, context, size, fine })
+        self.create_root(Class::Svm { fine }, size, MemFlags::default(), [0, 1], |id, _| Op::Svm {
+            id,
+            context,
+            size,
+            fine,
+        })
     }
 
     pub fn create_sub_buffer(&mut self) -> Option<usize> {
-        let (parent_index, parent) = self.choose(true, |_, _, memory| memory.is_buffer() && memory.parent.is_none())?;
+        let (parent_index, parent) =
+            self.choose(true, |_, _, memory| memory.is_buffer() && memory.parent.is_none())?;
         // Origins that are multiples of 512 replay on nearly every device.
-        let alignment = if parent.size() > 1024 && self.dice.percent(70) { self.profile.alignment.max(512) } else { self.profile.alignment };
+        let alignment = if parent.size() > 1024 && self.dice.percent(70) {
+            self.profile.alignment.max(512)
+        } else {
+            self.profile.alignment
+        };
         let origin = self.dice.between(0, (parent.size() - 1) / alignment) * alignment;
         let room = parent.size() - origin;
         let size = if self.dice.one_in(2) { room.min(alignment) } else { self.dice.length(room) };
@@ -239,7 +298,14 @@ impl Builder<'_> {
         Some(self.add_view(id, Class::Buffer, parent_index, Span { offset: origin, size }, flags))
     }
 
-    pub fn add_view(&mut self, id: Id, class: Class, parent_index: usize, span: Span, flags: MemFlags) -> usize {
+    pub fn add_view(
+        &mut self,
+        id: Id,
+        class: Class,
+        parent_index: usize,
+        span: Span,
+        flags: MemFlags,
+    ) -> usize {
         let parent = self.memories[parent_index];
         self.add_memory(Memory {
             id,

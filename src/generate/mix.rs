@@ -42,12 +42,20 @@ impl Mix {
     pub fn draw(options: &Options, dice: &mut Dice) -> Mix {
         // The fewer features a user asks for, the more often each is on.
         let floor = 900 / (options.features - Feature::COMMANDS).len().max(1).pow(2).div_ceil(4) as u32;
-        let mut features: EnumSet<Feature> = options.features.iter().filter(|&feature| dice.below(1000) < per_mille(feature).max(floor)).collect();
+        let mut features: EnumSet<Feature> = options
+            .features
+            .iter()
+            .filter(|&feature| dice.below(1000) < per_mille(feature).max(floor))
+            .collect();
         if features.is_disjoint(Feature::COMMANDS - Feature::Markers - Feature::Barriers) {
             features |= options.features & Feature::COMMANDS;
         }
         // A failed event costs a new process.
-        let mut grey: EnumSet<Grey> = options.grey.iter().filter(|&grey| dice.one_in(if grey == Grey::FailedEvents { 300 } else { 6 })).collect();
+        let mut grey: EnumSet<Grey> = options
+            .grey
+            .iter()
+            .filter(|&grey| dice.one_in(if grey == Grey::FailedEvents { 300 } else { 6 }))
+            .collect();
         if grey.contains(Grey::FailedEvents) {
             (features, grey) = (features - Feature::Threads - Feature::Callbacks, Grey::FailedEvents.into());
         }

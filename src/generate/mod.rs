@@ -16,7 +16,7 @@ mod order;
 mod set;
 mod shapes;
 
-pub use options::{Feature, Grey, Options};
+pub use options::{Feature, Grey, Options, parse_max_bytes};
 
 use arbitrary::Unstructured;
 use rand_chacha::ChaCha8Rng;

@@ -57,8 +57,16 @@ pub enum Feature {
 impl Feature {
     /// The features that are kinds of command. The rest are kinds of object or of context for them.
     pub const COMMANDS: EnumSet<Feature> = enum_set!(
-        Feature::Read | Feature::Write | Feature::Copy | Feature::Fill | Feature::Rect | Feature::Map | Feature::Migrate
-            | Feature::Kernels | Feature::Markers | Feature::Barriers
+        Feature::Read
+            | Feature::Write
+            | Feature::Copy
+            | Feature::Fill
+            | Feature::Rect
+            | Feature::Map
+            | Feature::Migrate
+            | Feature::Kernels
+            | Feature::Markers
+            | Feature::Barriers
     );
 
     pub fn offered_by(profile: &Profile) -> EnumSet<Feature> {
@@ -117,6 +125,16 @@ impl Options {
         Options { features: (self.features & only) - set(without), ..self }
     }
 
+    /// Refuses a selection that leaves nothing to enqueue.
+    pub fn checked(self) -> Result<Options, String> {
+        let has_commands = !self.features.is_disjoint(Feature::COMMANDS);
+        if has_commands {
+            Ok(self)
+        } else {
+            Err("these features leave no kind of command to generate".into())
+        }
+    }
+
     /// Leaves out what is most likely to upset a GPU that others are using.
     pub fn careful(self) -> Options {
         let risky = Feature::Svm | Feature::InvalidCalls | Feature::MultiDevice;
@@ -127,5 +145,16 @@ impl Options {
 impl Default for Options {
     fn default() -> Options {
         Options { features: EnumSet::all(), grey: EnumSet::new(), max_bytes: Options::MAX_BYTES }
+    }
+}
+
+/// Reads a size such as `4096` or `1MiB` for [`Options::max_bytes`].
+pub fn parse_max_bytes(text: &str) -> Result<u32, String> {
+    let bytes = text.trim().parse::<bytesize::ByteSize>()?.as_u64();
+    // It is an upper bound, so one above what is ever generated does no harm.
+    if bytes == 0 {
+        Err("an object has at least 1 byte".into())
+    } else {
+        Ok(bytes.min(Options::MAX_BYTES.into()) as u32)
     }
 }

@@ -73,7 +73,14 @@ pub struct Made {
 
 impl Made {
     pub fn new(command: Command, uses: &[(usize, bool)]) -> Made {
-        Made { command, uses: SmallVec::from_slice(uses), after: Set::default(), queue: None, read_into: None, source: None }
+        Made {
+            command,
+            uses: SmallVec::from_slice(uses),
+            after: Set::default(),
+            queue: None,
+            read_into: None,
+            source: None,
+        }
     }
 }
 
@@ -86,17 +93,22 @@ impl Builder<'_> {
         let profiling = self.has(Feature::Profiling) && self.dice.percent(70);
         let with_properties = self.profile.has(Capability::OpenCl20) && self.dice.one_in(2);
         let (context, device) = (self.context, self.queues.len() as u8 % self.devices.count());
-        let id = self.define(|id| Op::Queue { id, context, device, out_of_order, profiling, with_properties });
+        let id =
+            self.define(|id| Op::Queue { id, context, device, out_of_order, profiling, with_properties });
         self.queues.push(Queue { id, out_of_order, profiling, farewell: None, pinned: false });
         self.known.queues.push(QueueView::default());
     }
 
     pub fn any_queue(&mut self) -> usize {
-        self.dice.find(self.queues.len(), |queue| self.queues[queue].farewell.is_none()).expect("one queue always stays")
+        self.dice
+            .find(self.queues.len(), |queue| self.queues[queue].farewell.is_none())
+            .expect("one queue always stays")
     }
 
     pub fn next_queue(&mut self) -> usize {
-        if self.queues[self.known.current_queue].farewell.is_some() || !self.closing && self.dice.percent(self.mix.switch_queue) {
+        if self.queues[self.known.current_queue].farewell.is_some()
+            || !self.closing && self.dice.percent(self.mix.switch_queue)
+        {
             self.known.current_queue = self.any_queue();
         }
         self.known.current_queue
@@ -165,14 +177,23 @@ impl Builder<'_> {
         node
     }
 
-    pub fn enqueue(&mut self, command: Command, queue: usize, waits: &[usize], with_event: bool, blocking: bool) -> usize {
+    pub fn enqueue(
+        &mut self,
+        command: Command,
+        queue: usize,
+        waits: &[usize],
+        with_event: bool,
+        blocking: bool,
+    ) -> usize {
         let node = self.nodes.len();
         let mut after = self.known.queues[queue].implied | self.known.done;
         after.insert(node);
         for &waited in waits {
             after |= self.nodes[waited].after;
             match self.nodes[waited].queue {
-                Some(other) if other != queue && !self.mix.grey.contains(Grey::LateFlush) => self.flush_for(waited),
+                Some(other) if other != queue && !self.mix.grey.contains(Grey::LateFlush) => {
+                    self.flush_for(waited)
+                }
                 Some(_) => {}
                 None => self.gates.note_waiter(waited, node),
             }
@@ -214,9 +235,15 @@ impl Builder<'_> {
             let crowded = self.nodes.len() + 100 > Set::CAPACITY;
             let fences = self.has(Feature::Barriers) && !self.closing;
             let roll = self.dice.below(100);
-            if crowded || roll < 4 && self.gates.is_idle() || self.nodes[node].event.is_none() && !self.has(Feature::Markers) && !fences {
+            if crowded
+                || roll < 4 && self.gates.is_idle()
+                || self.nodes[node].event.is_none() && !self.has(Feature::Markers) && !fences
+            {
                 self.wait_for(node);
-            } else if fences && self.nodes[node].queue == Some(queue) && (roll < 30 || self.nodes[node].event.is_none() && roll < 80) {
+            } else if fences
+                && self.nodes[node].queue == Some(queue)
+                && (roll < 30 || self.nodes[node].event.is_none() && roll < 80)
+            {
                 let with_event = self.dice.one_in(2);
                 self.enqueue(Command::Barrier, queue, &[], with_event, false);
             } else {
@@ -227,7 +254,11 @@ impl Builder<'_> {
                 } else if (80..88).contains(&roll) && self.has(Feature::Markers) && !self.closing {
                     let relay_queue = self.any_queue();
                     link = self.enqueue(Command::Marker, relay_queue, &[link], true, false);
-                } else if (60..80).contains(&roll) && self.has(Feature::Callbacks) && !self.forked && !self.closing {
+                } else if (60..80).contains(&roll)
+                    && self.has(Feature::Callbacks)
+                    && !self.forked
+                    && !self.closing
+                {
                     link = self.relay(link);
                 }
                 listed |= self.nodes[link].after;
@@ -239,8 +270,14 @@ impl Builder<'_> {
 
     /// The node itself if its event is at hand, else a later one that follows it.
     pub fn with_event(&mut self, node: usize) -> usize {
-        let Some(queue) = self.nodes[node].queue.filter(|_| !self.known.events.contains(node)) else { return node };
-        let fence = if self.has(Feature::Barriers) && !self.has(Feature::Markers) { Command::Barrier } else { Command::Marker };
+        let Some(queue) = self.nodes[node].queue.filter(|_| !self.known.events.contains(node)) else {
+            return node;
+        };
+        let fence = if self.has(Feature::Barriers) && !self.has(Feature::Markers) {
+            Command::Barrier
+        } else {
+            Command::Marker
+        };
         self.queues[queue].farewell.unwrap_or_else(|| self.enqueue(fence, queue, &[], true, false))
     }
 
@@ -250,7 +287,9 @@ impl Builder<'_> {
     }
 
     pub fn flush_for(&mut self, node: usize) {
-        if let Some(queue) = self.nodes[node].queue.filter(|&queue| self.known.queues[queue].unflushed.contains(node)) {
+        if let Some(queue) =
+            self.nodes[node].queue.filter(|&queue| self.known.queues[queue].unflushed.contains(node))
+        {
             self.flush(queue);
         }
     }

@@ -8,7 +8,11 @@ use crate::trace::{Id, ImageSpec, Place, Strided};
 impl Builder<'_> {
     /// From 1 to `most` bytes. A large object is there to be moved nearly whole.
     pub fn byte_count(&mut self, most: u32) -> u32 {
-        let count = if most > 2 * Mix::SMALL && self.dice.percent(70) { most - self.dice.pick(&[0, 0, 1, 64, 1000]) } else { self.dice.length(most) };
+        let count = if most > 2 * Mix::SMALL && self.dice.percent(70) {
+            most - self.dice.pick(&[0, 0, 1, 64, 1000])
+        } else {
+            self.dice.length(most)
+        };
         self.work += u64::from(count);
         count
     }
@@ -17,7 +21,8 @@ impl Builder<'_> {
     pub fn rect_region(&mut self, most: u32) -> [u32; 3] {
         // Leave room for padding and origins.
         let bytes = self.byte_count(most).div_ceil(self.dice.pick(&[1, 2, 3, 6]));
-        let mut side = |chance: u32, most: u32| if self.dice.percent(chance) { self.dice.between(1, most) } else { 1 };
+        let mut side =
+            |chance: u32, most: u32| if self.dice.percent(chance) { self.dice.between(1, most) } else { 1 };
         let slices = side(60, 5.min(bytes));
         let rows = side(85, if bytes > Mix::SMALL { 300 } else { 12 }.min(bytes / slices));
         [bytes / slices / rows, rows, slices]
@@ -38,7 +43,13 @@ impl Builder<'_> {
     }
 
     /// An origin at which a rect with these pitches fits in `size` bytes, whole rows and slices included.
-    pub fn rect_at(&mut self, memory: Id, region: [u32; 3], (row_pitch, slice_pitch): (u32, u32), size: u32) -> Option<Place> {
+    pub fn rect_at(
+        &mut self,
+        memory: Id,
+        region: [u32; 3],
+        (row_pitch, slice_pitch): (u32, u32),
+        size: u32,
+    ) -> Option<Place> {
         let shape = Strided::new(region, 1, row_pitch, slice_pitch);
         let (row, slice) = (shape.row_pitch as u32, shape.slice_pitch as u32);
         let place = |origin| Place { memory, offset: 0, origin, row_pitch, slice_pitch };
@@ -51,7 +62,8 @@ impl Builder<'_> {
         let y = if self.dice.percent(70) { self.dice.offset((spare + slice) / row - region[1]) } else { 0 };
         // Mostly the box stays within its rows, but x is only a byte offset and may pass the pitch.
         let beyond = size - shape.at([0, y, z], 1).end() as u32;
-        let x = if self.dice.one_in(3) { self.dice.offset(beyond) } else { self.dice.offset(row - region[0]) };
+        let x =
+            if self.dice.one_in(3) { self.dice.offset(beyond) } else { self.dice.offset(row - region[0]) };
         Some(place([x, y, z]))
     }
 

@@ -3,28 +3,54 @@
 use arrayvec::ArrayVec;
 
 use super::constants::{Constant, Flags};
-use crate::trace::{Api, Data, Format, Function, Id, ImageKind, ImageSpec, Pointer, Scalar, Source, Span, Strided};
+use crate::trace::{
+    Api, Data, Format, Function, Id, ImageKind, ImageSpec, Pointer, Scalar, Source, Span, Strided,
+};
 
 pub enum Action<'a> {
     Call(&'a Call<'a>),
     Info(Info),
     /// Samples an event. If `dependant` was sampled just before with at most the given status, this event
     /// must be complete.
-    Status { event: Id, wanted: Status, dependant: Option<(Id, i32)> },
+    Status {
+        event: Id,
+        wanted: Status,
+        dependant: Option<(Id, i32)>,
+    },
     /// A callback must not have run yet.
     NotRun(Id),
-    Timestamps { event: Id, available: bool },
-    Allocate { id: Id, size: u32, data: &'a Data, lent: bool },
+    Timestamps {
+        event: Id,
+        available: bool,
+    },
+    Allocate {
+        id: Id,
+        size: u32,
+        data: &'a Data,
+        lent: bool,
+    },
     /// `host` must stay allocated until `object` is destroyed (MEM-4).
-    Lend { host: Id, object: Id },
+    Lend {
+        host: Id,
+        object: Id,
+    },
     Store(View, &'a Data),
     Check(View),
     /// Gives `id` to the cached kernel object.
-    Cached { id: Id, function: Function },
+    Cached {
+        id: Id,
+        function: Function,
+    },
     /// A mapping of SVM is the address itself.
-    Alias { mapping: Id, pointer: Pointer },
+    Alias {
+        mapping: Id,
+        pointer: Pointer,
+    },
     /// The map must have returned this address.
-    MappedAt { mapping: Id, pointer: Pointer },
+    MappedAt {
+        mapping: Id,
+        pointer: Pointer,
+    },
     /// The map of an image must have returned pitches that hold its box.
     Pitches(View),
     Settle,
@@ -39,6 +65,26 @@ pub struct View {
     pub memory: Id,
     pub shape: Strided,
     pub image: Option<ImageKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PitchBound {
+    Zero,
+    AtLeast(u64),
+}
+
+impl View {
+    /// What the row and slice pitch of a mapped image must be. One that is never stepped over need only
+    /// have been written.
+    pub fn pitch_bounds(&self) -> [PitchBound; 2] {
+        let Strided { width, rows, slices, .. } = self.shape;
+        let holds = |steps: u64, bytes: u64| PitchBound::AtLeast(if steps > 1 { bytes } else { 0 });
+        match self.image {
+            Some(ImageKind::D1Array) => [PitchBound::AtLeast(0), holds(rows, width)],
+            Some(kind) if kind.has_slice_pitch() => [holds(rows, width), holds(slices, rows * width)],
+            _ => [holds(rows, width), PitchBound::Zero],
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +140,10 @@ pub enum Answer {
     /// A pointer, `size_t` or bitfield.
     Wide(Arg<'static>),
     /// A bitfield in which some bits may be either way.
-    Masked { flags: Flags, ignored: Flags },
+    Masked {
+        flags: Flags,
+        ignored: Flags,
+    },
     Format(Format),
 }
 

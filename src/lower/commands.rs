@@ -3,7 +3,9 @@
 use super::Arg::{self, *};
 use super::constants::{map_flags, migration_flags};
 use super::{Action, Call, Lowering, Sink};
-use crate::trace::{self, Api, ChannelType, Command, Data, Enqueue, Flaw, Id, NdRange, Place, Pointer, TransferCall};
+use crate::trace::{
+    self, Api, ChannelType, Command, Data, Enqueue, Flaw, Id, NdRange, Place, Pointer, TransferCall,
+};
 
 macro_rules! push {
     ($call:ident: $($arg:expr),+) => {{ $($call.args.push($arg);)+ }};
@@ -21,7 +23,8 @@ impl<'a, S: Sink> Lowering<'a, S> {
             push!(call: Handle(queue));
         }
         self.command(&mut call, command, Some(blocking));
-        let count = if self.flaw == Some(Flaw::WaitListCount) { wait.is_empty().into() } else { wait.len() as u64 };
+        let count =
+            if self.flaw == Some(Flaw::WaitListCount) { wait.is_empty().into() } else { wait.len() as u64 };
         push!(call: Number(count), Handles(wait), event.map_or(Null, EventOut));
 
         let &Command::Map { id: mapping, of, .. } = command else { return self.call(&mut call) };
@@ -39,7 +42,13 @@ impl<'a, S: Sink> Lowering<'a, S> {
         }
     }
 
-    pub(super) fn record(&mut self, into: Id, command: &'a Command, wait: &'a [Id], point: Option<Id>) -> Result<(), S::Stop> {
+    pub(super) fn record(
+        &mut self,
+        into: Id,
+        command: &'a Command,
+        wait: &'a [Id],
+        point: Option<Id>,
+    ) -> Result<(), S::Stop> {
         let mut call = Call::new(self.api().recorder().expect("was validated"));
         // The launch has had its properties in every version.
         push!(call: Handle(into), Null, if matches!(command, Command::Launch { .. }) { Null } else { RecordProperties });
@@ -52,34 +61,48 @@ impl<'a, S: Sink> Lowering<'a, S> {
     fn command(&self, call: &mut Call<'a>, command: &'a Command, blocking: Option<bool>) {
         let api = self.api();
         match command {
-            &Command::Transfer { call: kind, from, to, region } => self.transfer(call, kind, from, to, region, blocking),
-            &Command::Fill { to, region, ref pattern, pattern_size } => match self.plan.objects.image(to.memory) {
-                Some(spec) => {
-                    let color = self.nullable(Color(color(spec.format, pattern)));
-                    push!(call: Handle(to.memory), color, triple(to.origin), triple(region));
-                }
-                None => {
-                    let (pattern, size) = (self.nullable(Pattern(pattern, pattern_size)), number(pattern_size));
-                    match api {
-                        Api::clEnqueueSVMMemFill => push!(call: Address(pointer_to(to)), pattern, size),
-                        _ => push!(call: Handle(to.memory), pattern, size, number(to.offset)),
+            &Command::Transfer { call: kind, from, to, region } => {
+                self.transfer(call, kind, from, to, region, blocking)
+            }
+            &Command::Fill { to, region, ref pattern, pattern_size } => {
+                match self.plan.objects.image(to.memory) {
+                    Some(spec) => {
+                        let color = self.nullable(Color(color(spec.format, pattern)));
+                        push!(call: Handle(to.memory), color, triple(to.origin), triple(region));
                     }
-                    push!(call: number(region[0]));
+                    None => {
+                        let (pattern, size) =
+                            (self.nullable(Pattern(pattern, pattern_size)), number(pattern_size));
+                        match api {
+                            Api::clEnqueueSVMMemFill => push!(call: Address(pointer_to(to)), pattern, size),
+                            _ => push!(call: Handle(to.memory), pattern, size, number(to.offset)),
+                        }
+                        push!(call: number(region[0]));
+                    }
                 }
-            },
+            }
             &Command::Map { id, of, region, mode } => {
                 let (blocking, flags) = (Blocking(blocking == Some(true)), Bits(map_flags(mode)));
                 match api {
-                    Api::clEnqueueSVMMap => push!(call: blocking, flags, Address(pointer_to(of)), number(region[0])),
+                    Api::clEnqueueSVMMap => {
+                        push!(call: blocking, flags, Address(pointer_to(of)), number(region[0]))
+                    }
                     Api::clEnqueueMapImage => {
                         push!(call: Handle(of.memory), blocking, flags, triple(of.origin), triple(region));
-                        call.args.extend(if self.flaw.is_some() { [SpareOut; 2] } else { [RowPitchOut(id), SlicePitchOut(id)] });
+                        call.args.extend(if self.flaw.is_some() {
+                            [SpareOut; 2]
+                        } else {
+                            [RowPitchOut(id), SlicePitchOut(id)]
+                        });
                     }
-                    _ => push!(call: Handle(of.memory), blocking, flags, number(of.offset), number(region[0])),
+                    _ => {
+                        push!(call: Handle(of.memory), blocking, flags, number(of.offset), number(region[0]))
+                    }
                 }
             }
             &Command::Unmap(id) => {
-                let mapping = self.plan.objects.memory(id).and_then(|view| view.mapping()).expect("was validated");
+                let mapping =
+                    self.plan.objects.memory(id).and_then(|view| view.mapping()).expect("was validated");
                 if api == Api::clEnqueueUnmapMemObject {
                     push!(call: Handle(mapping.of));
                 }
@@ -98,11 +121,21 @@ impl<'a, S: Sink> Lowering<'a, S> {
             }
             Command::Marker | Command::Barrier => {}
             &Command::Run(buffer) => push!(call: Number(0), Null, Handle(buffer)),
-            Command::Free(allocations) => push!(call: Number(allocations.len() as u64), Handles(allocations), Null, Null),
+            Command::Free(allocations) => {
+                push!(call: Number(allocations.len() as u64), Handles(allocations), Null, Null)
+            }
         }
     }
 
-    fn transfer(&self, call: &mut Call<'a>, kind: TransferCall, from: Place, to: Place, region: [u32; 3], blocking: Option<bool>) {
+    fn transfer(
+        &self,
+        call: &mut Call<'a>,
+        kind: TransferCall,
+        from: Place,
+        to: Place,
+        region: [u32; 3],
+        blocking: Option<bool>,
+    ) {
         use TransferCall::*;
         let (object, host) = if kind.is_host_write() { (to, from) } else { (from, to) };
         let pointer = self.nullable(Address(pointer_to(host)));
@@ -125,8 +158,12 @@ impl<'a, S: Sink> Lowering<'a, S> {
                 push!(call: number(from.row_pitch), number(from.slice_pitch), number(to.row_pitch), number(to.slice_pitch));
             }
             CopyImage => push!(call: source, target, triple(from.origin), triple(to.origin), triple(region)),
-            CopyImageToBuffer => push!(call: source, target, triple(from.origin), triple(region), number(to.offset)),
-            CopyBufferToImage => push!(call: source, target, number(from.offset), triple(to.origin), triple(region)),
+            CopyImageToBuffer => {
+                push!(call: source, target, triple(from.origin), triple(region), number(to.offset))
+            }
+            CopyBufferToImage => {
+                push!(call: source, target, number(from.offset), triple(to.origin), triple(region))
+            }
             SvmMemcpy => {
                 call.args.extend(blocking.map(Blocking));
                 push!(call: pointer, Address(pointer_to(from)), size);
@@ -159,11 +196,18 @@ fn color(format: trace::Format, pixel: &Data) -> super::Color {
     let (channel, spare) = (format.1, 32 - 8 * format.1.bytes());
     match channel {
         ChannelType::Uint8 | ChannelType::Uint16 | ChannelType::Uint32 => Color::Unsigned(bits),
-        ChannelType::Int8 | ChannelType::Int16 | ChannelType::Int32 => Color::Signed(bits.map(|bits| (bits << spare).cast_signed() >> spare)),
-        ChannelType::Unorm8 | ChannelType::Unorm16 => Color::Float(bits.map(|bits| bits as f32 / channel.mask() as f32)),
-        ChannelType::Half => {
-            Color::Float(bits.map(|bits| half::f16::from_bits(bits as u16)).map(|half| if half.is_normal() { half.to_f32() } else { 1.0 }))
+        ChannelType::Int8 | ChannelType::Int16 | ChannelType::Int32 => {
+            Color::Signed(bits.map(|bits| (bits << spare).cast_signed() >> spare))
         }
-        ChannelType::Float => Color::Float(bits.map(f32::from_bits).map(|float| if float.is_normal() { float } else { 1.0 })),
+        ChannelType::Unorm8 | ChannelType::Unorm16 => {
+            Color::Float(bits.map(|bits| bits as f32 / channel.mask() as f32))
+        }
+        ChannelType::Half => Color::Float(
+            bits.map(|bits| half::f16::from_bits(bits as u16))
+                .map(|half| if half.is_normal() { half.to_f32() } else { 1.0 }),
+        ),
+        ChannelType::Float => {
+            Color::Float(bits.map(f32::from_bits).map(|float| if float.is_normal() { float } else { 1.0 }))
+        }
     }
 }

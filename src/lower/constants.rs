@@ -5,7 +5,8 @@ use std::fmt;
 use cl3::layer as cl;
 
 use crate::trace::{
-    Access, Api, ChannelOrder, ChannelType, Flaw, Format, HostAccess, HostUse, ImageKind, ImageSpec, MapMode, MemFlags, Stage,
+    Access, Api, ChannelOrder, ChannelType, Flaw, Format, HostAccess, HostUse, ImageKind, ImageSpec, MapMode,
+    MemFlags, Stage,
 };
 
 /// A value and its name.
@@ -38,7 +39,8 @@ pub struct Flags {
 
 impl fmt::Display for Flags {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let set: Vec<_> = self.names.iter().filter(|bit| self.bits & bit.value() != 0).map(|bit| bit.name()).collect();
+        let set: Vec<_> =
+            self.names.iter().filter(|bit| self.bits & bit.value() != 0).map(|bit| bit.name()).collect();
         if set.is_empty() { out.write_str("0") } else { out.write_str(&set.join(" | ")) }
     }
 }
@@ -194,14 +196,18 @@ pub fn command_type(api: Api) -> Option<Constant> {
 /// The codes that are right for a flaw. Where several apply, any will do (ERR-1).
 pub fn refusals(flaw: Flaw, api: Api) -> &'static [i32] {
     match flaw {
-        Flaw::NullPointer | Flaw::ConflictingFlags | Flaw::OutOfBounds | Flaw::EmptyRegion | Flaw::BadPattern => {
-            &[cl::CL_INVALID_VALUE]
-        }
+        Flaw::NullPointer
+        | Flaw::ConflictingFlags
+        | Flaw::OutOfBounds
+        | Flaw::EmptyRegion
+        | Flaw::BadPattern => &[cl::CL_INVALID_VALUE],
         Flaw::WaitListCount => &[cl::CL_INVALID_EVENT_WAIT_LIST],
         Flaw::Overlap => &[cl::CL_MEM_COPY_OVERLAP],
         Flaw::HostAccess => &[cl::CL_INVALID_OPERATION],
         Flaw::MixedContexts => &[cl::CL_INVALID_CONTEXT],
-        Flaw::EmptyBuffer if api == Api::clCreateSubBuffer => &[cl::CL_INVALID_BUFFER_SIZE, cl::CL_INVALID_VALUE],
+        Flaw::EmptyBuffer if api == Api::clCreateSubBuffer => {
+            &[cl::CL_INVALID_BUFFER_SIZE, cl::CL_INVALID_VALUE]
+        }
         Flaw::EmptyBuffer => &[cl::CL_INVALID_BUFFER_SIZE],
         Flaw::MisalignedOrigin => &[cl::CL_MISALIGNED_SUB_BUFFER_OFFSET, cl::CL_INVALID_VALUE],
         Flaw::FormatMismatch => &[cl::CL_IMAGE_FORMAT_MISMATCH],

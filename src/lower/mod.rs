@@ -7,7 +7,7 @@ mod constants;
 mod objects;
 mod observations;
 
-pub use action::{Action, Answer, Arg, Call, Color, Info, Returns, Status, View};
+pub use action::{Action, Answer, Arg, Call, Color, Info, PitchBound, Returns, Status, View};
 pub use constants::{Constant, Flags, ImageDescription};
 pub use objects::release;
 
@@ -46,6 +46,11 @@ pub fn each_action(plan: &Plan, step: usize, mut visit: impl FnMut(Action)) {
 
 /// The function that a step calls first, if any.
 pub fn api_of(plan: &Plan, step: usize) -> Option<Api> {
+    match (&plan.step(step).op, plan.command_api(step)) {
+        (Op::Record { .. }, Some(api)) => return api.recorder(),
+        (_, Some(api)) => return Some(api),
+        (_, None) => {}
+    }
     let first = lower(plan, step, &mut |action: Action| match action {
         Action::Call(call) => Err(call.api),
         Action::Info(info) => Err(info.api),
@@ -78,7 +83,11 @@ impl<'a, S: Sink> Lowering<'a, S> {
             | Op::UserEvent { .. }
             | Op::CommandBuffer { .. } => self.create(op),
             Op::Host { id, size, data } => {
-                let lent = self.plan.objects.memory(*id).is_some_and(|host| matches!(host.class, Class::Host { lent: true, .. }));
+                let lent = self
+                    .plan
+                    .objects
+                    .memory(*id)
+                    .is_some_and(|host| matches!(host.class, Class::Host { lent: true, .. }));
                 self.sink.take(Action::Allocate { id: *id, size: *size, data, lent })
             }
             &Op::SetArg { kernel, index, value } => self.set_argument(kernel, index, value),
@@ -102,17 +111,26 @@ impl<'a, S: Sink> Lowering<'a, S> {
             Op::Settle => self.sink.take(Action::Settle),
             &Op::Query(id) => self.query(id),
             &Op::Timestamps(event) => self.timestamps(event),
-            Op::Store { memory, data, part } => self.sink.take(Action::Store(self.view(*memory, *part), data)),
+            Op::Store { memory, data, part } => {
+                self.sink.take(Action::Store(self.view(*memory, *part), data))
+            }
             &Op::Check { memory, part } => self.sink.take(Action::Check(self.view(memory, part))),
             &Op::Retain(id) => self.call(&mut objects::retain(self.plan, id)),
             &Op::Release(id) => self.call(&mut release(self.plan, id)),
             &Op::Thread(id) => self.sink.take(Action::Spawn(id)),
-            &Op::Callback { id, event, stage } => {
-                self.call(&mut call!(clSetEventCallback, Handle(event), Name(constants::stage(stage)), Routine(id), Ticket(id)))
-            }
-            &Op::Destructor { id, memory } => {
-                self.call(&mut call!(clSetMemObjectDestructorCallback, Handle(memory), Routine(id), Ticket(id)))
-            }
+            &Op::Callback { id, event, stage } => self.call(&mut call!(
+                clSetEventCallback,
+                Handle(event),
+                Name(constants::stage(stage)),
+                Routine(id),
+                Ticket(id)
+            )),
+            &Op::Destructor { id, memory } => self.call(&mut call!(
+                clSetMemObjectDestructorCallback,
+                Handle(memory),
+                Routine(id),
+                Ticket(id)
+            )),
             &Op::Signal(id) => self.sink.take(Action::Signal(id)),
             &Op::Await(id) => self.sink.take(Action::Await(id)),
             Op::Invalid(flaw, op) => {

@@ -12,52 +12,82 @@ impl<'a, S: Sink> Lowering<'a, S> {
         let conflicting = self.flaw == Some(Flaw::ConflictingFlags);
         let bits = |flags| Bits(memory_flags(flags, conflicting));
         match *op {
-            Op::Context(id) => self.call(call!(clCreateContext, Null, DeviceCount, Devices, ErrorCallback, Null).creating(id)),
+            Op::Context(id) => self
+                .call(call!(clCreateContext, Null, DeviceCount, Devices, ErrorCallback, Null).creating(id)),
             Op::Queue { id, context, device, out_of_order, profiling, with_properties } => {
-                let (context, device, flags) = (Handle(context), Device(device), queue_flags(out_of_order, profiling));
+                let (context, device, flags) =
+                    (Handle(context), Device(device), queue_flags(out_of_order, profiling));
                 let mut create = match with_properties {
-                    true => call!(clCreateCommandQueueWithProperties, context, device, QueueProperties(flags)),
+                    true => {
+                        call!(clCreateCommandQueueWithProperties, context, device, QueueProperties(flags))
+                    }
                     false => call!(clCreateCommandQueue, context, device, Bits(flags)),
                 };
                 self.call(create.creating(id))
             }
             Op::Buffer { id, context, size, flags, host } => {
-                let mut create = call!(clCreateBuffer, Handle(context), bits(flags), Number(size.into()), host.map_or(Null, Address));
+                let mut create = call!(
+                    clCreateBuffer,
+                    Handle(context),
+                    bits(flags),
+                    Number(size.into()),
+                    host.map_or(Null, Address)
+                );
                 self.call(create.creating(id))?;
                 self.lend(id, flags, host)
             }
             Op::SubBuffer { id, parent, origin, size, flags } => {
-                let (kind, region) = (Name(constant!(CL_BUFFER_CREATE_TYPE_REGION)), Region(Span { offset: origin, size }));
+                let (kind, region) =
+                    (Name(constant!(CL_BUFFER_CREATE_TYPE_REGION)), Region(Span { offset: origin, size }));
                 self.call(call!(clCreateSubBuffer, Handle(parent), bits(flags), kind, region).creating(id))
             }
             Op::Image { id, context, ref spec, flags, host, buffer } => {
                 let (format, description) = (Format(spec.format), Description(spec, buffer));
-                let mut create = call!(clCreateImage, Handle(context), bits(flags), format, description, host.map_or(Null, Address));
+                let mut create = call!(
+                    clCreateImage,
+                    Handle(context),
+                    bits(flags),
+                    format,
+                    description,
+                    host.map_or(Null, Address)
+                );
                 self.call(create.creating(id))?;
                 self.lend(id, flags, host)
             }
             Op::Svm { id, context, size, fine } => {
-                let mut allocate = call!(clSVMAlloc, Handle(context), Bits(svm_flags(fine)), Number(size.into()), Number(0));
+                let mut allocate =
+                    call!(clSVMAlloc, Handle(context), Bits(svm_flags(fine)), Number(size.into()), Number(0));
                 allocate.returns = Returns::Allocation(id);
                 self.call(&mut allocate)
             }
             Op::Program { id, context, source } => {
-                self.call(call!(clCreateProgramWithSource, Handle(context), Number(1), SourceText(source), Null).creating(id))?;
+                self.call(
+                    call!(clCreateProgramWithSource, Handle(context), Number(1), SourceText(source), Null)
+                        .creating(id),
+                )?;
                 self.call(&mut call!(clBuildProgram, Handle(id), Number(0), Null, Text(""), Null, Null))
             }
             Op::Kernel { id, function, origin } => {
                 let mut create = match origin {
                     KernelOrigin::Cached => return self.sink.take(Action::Cached { id, function }),
-                    KernelOrigin::New => call!(clCreateKernel, CachedProgram(function.source()), Text(function.name())),
-                    KernelOrigin::Program(program) => call!(clCreateKernel, Handle(program), Text(function.name())),
+                    KernelOrigin::New => {
+                        call!(clCreateKernel, CachedProgram(function.source()), Text(function.name()))
+                    }
+                    KernelOrigin::Program(program) => {
+                        call!(clCreateKernel, Handle(program), Text(function.name()))
+                    }
                     KernelOrigin::Clone(original) => call!(clCloneKernel, Handle(original)),
                 };
                 self.call(create.creating(id))
             }
-            Op::UserEvent { id, context } => self.call(call!(clCreateUserEvent, Handle(context)).creating(id)),
+            Op::UserEvent { id, context } => {
+                self.call(call!(clCreateUserEvent, Handle(context)).creating(id))
+            }
             Op::CommandBuffer { id, queue, simultaneous } => {
                 let properties = if simultaneous { SimultaneousUse } else { Null };
-                self.call(call!(clCreateCommandBufferKHR, Number(1), OneHandle(queue), properties).creating(id))
+                self.call(
+                    call!(clCreateCommandBufferKHR, Number(1), OneHandle(queue), properties).creating(id),
+                )
             }
             _ => unreachable!("not a creation"),
         }
@@ -74,7 +104,9 @@ impl<'a, S: Sink> Lowering<'a, S> {
         let (kernel, index) = (Handle(kernel), Number(index.into()));
         let handle_size = Name(super::Constant(&(size_of::<usize>() as u64, "sizeof(cl_mem)")));
         let (size, value) = match value {
-            Argument::Svm(pointer) => return self.call(&mut call!(clSetKernelArgSVMPointer, kernel, index, Address(pointer))),
+            Argument::Svm(pointer) => {
+                return self.call(&mut call!(clSetKernelArgSVMPointer, kernel, index, Address(pointer)));
+            }
             Argument::Memory(memory) => (handle_size, HandleAt(Some(memory))),
             Argument::NullHandle => (handle_size, HandleAt(None)),
             Argument::Null => (handle_size, Null),
@@ -95,7 +127,9 @@ fn counting(plan: &Plan, id: Id) -> [Api; 2] {
         Kind::Kernel(_) => [Api::clRetainKernel, Api::clReleaseKernel],
         Kind::Event(_) => [Api::clRetainEvent, Api::clReleaseEvent],
         Kind::CommandBuffer(_) => [Api::clRetainCommandBufferKHR, Api::clReleaseCommandBufferKHR],
-        Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) | Kind::SyncPoint { .. } => unreachable!("has no count"),
+        Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) | Kind::SyncPoint { .. } => {
+            unreachable!("has no count")
+        }
     }
 }
 

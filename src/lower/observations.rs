@@ -13,7 +13,10 @@ impl<S: Sink> Lowering<'_, S> {
         for &id in ids {
             let Some(event) = plan.objects.event(id) else {
                 // A held command may already be SUBMITTED.
-                let may_run = matches!(plan.objects.actor(id).map(|actor| actor.role), Some(Role::Callback { stage: Stage::Submitted, .. }));
+                let may_run = matches!(
+                    plan.objects.actor(id).map(|actor| actor.role),
+                    Some(Role::Callback { stage: Stage::Submitted, .. })
+                );
                 if failed.is_none() && !may_run && plan.held_at(id, self.step) {
                     self.sink.take(Action::NotRun(id))?;
                 }
@@ -39,9 +42,14 @@ impl<S: Sink> Lowering<'_, S> {
 
     pub(super) fn timestamps(&mut self, event: Id) -> Result<(), S::Stop> {
         let plan = self.plan;
-        let profiled = plan.objects.event(event).and_then(|event| plan.objects.queue(event.queue?)).is_some_and(|queue| queue.profiling);
+        let profiled = plan
+            .objects
+            .event(event)
+            .and_then(|event| plan.objects.queue(event.queue?))
+            .is_some_and(|queue| queue.profiling);
         // Before 3.0, an enqueued free need not have timestamps.
-        let exempt = plan.creator(event).and_then(|step| plan.command_api(step)) == Some(Api::clEnqueueSVMFree);
+        let exempt =
+            plan.creator(event).and_then(|step| plan.command_api(step)) == Some(Api::clEnqueueSVMFree);
         if !profiled || plan.held_at(event, self.step) {
             self.sink.take(Action::Timestamps { event, available: false })
         } else if plan.complete_at(event, self.step) && !exempt {
@@ -51,13 +59,22 @@ impl<S: Sink> Lowering<'_, S> {
         }
     }
 
-    fn ask(&mut self, api: Api, object: Id, answers: impl IntoIterator<Item = Option<(Constant, Answer)>>) -> Result<(), S::Stop> {
-        answers.into_iter().flatten().try_for_each(|(parameter, answer)| self.sink.take(Action::Info(Info { api, object, parameter, answer })))
+    fn ask(
+        &mut self,
+        api: Api,
+        object: Id,
+        answers: impl IntoIterator<Item = Option<(Constant, Answer)>>,
+    ) -> Result<(), S::Stop> {
+        answers.into_iter().flatten().try_for_each(|(parameter, answer)| {
+            self.sink.take(Action::Info(Info { api, object, parameter, answer }))
+        })
     }
 
     /// A handle is the right answer only while the program can still name it.
     fn handle(&self, parameter: Constant, id: Id) -> Option<(Constant, Answer)> {
-        let released = self.plan.objects[id].released.is_some_and(|release| !self.plan.ordered(self.step, release as usize));
+        let released = self.plan.objects[id]
+            .released
+            .is_some_and(|release| !self.plan.ordered(self.step, release as usize));
         (!released).then_some((parameter, Answer::Wide(Handle(id))))
     }
 
@@ -65,26 +82,41 @@ impl<S: Sink> Lowering<'_, S> {
         let object = &self.plan.objects[id];
         let context = |this: &Self, parameter| this.handle(parameter, object.context);
         match &object.kind {
-            Kind::Context => self.ask(Api::clGetContextInfo, id, [word(constant!(CL_CONTEXT_NUM_DEVICES), DeviceCount)]),
+            Kind::Context => {
+                self.ask(Api::clGetContextInfo, id, [word(constant!(CL_CONTEXT_NUM_DEVICES), DeviceCount)])
+            }
             Kind::Queue(queue) => {
                 let answers = [
                     context(self, constant!(CL_QUEUE_CONTEXT)),
                     wide(constant!(CL_QUEUE_DEVICE), Device(queue.device)),
-                    wide(constant!(CL_QUEUE_PROPERTIES), Bits(queue_flags(queue.out_of_order, queue.profiling))),
+                    wide(
+                        constant!(CL_QUEUE_PROPERTIES),
+                        Bits(queue_flags(queue.out_of_order, queue.profiling)),
+                    ),
                 ];
                 self.ask(Api::clGetCommandQueueInfo, id, answers)
             }
             Kind::Program(_) => {
-                let answers = [context(self, constant!(CL_PROGRAM_CONTEXT)), word(constant!(CL_PROGRAM_NUM_DEVICES), DeviceCount)];
+                let answers = [
+                    context(self, constant!(CL_PROGRAM_CONTEXT)),
+                    word(constant!(CL_PROGRAM_NUM_DEVICES), DeviceCount),
+                ];
                 self.ask(Api::clGetProgramInfo, id, answers)
             }
             Kind::Kernel(kernel) => {
                 let program = self.plan.creator(id).and_then(|step| match self.plan.step(step).op {
-                    Op::Kernel { origin: KernelOrigin::Program(program), .. } => self.handle(constant!(CL_KERNEL_PROGRAM), program),
+                    Op::Kernel { origin: KernelOrigin::Program(program), .. } => {
+                        self.handle(constant!(CL_KERNEL_PROGRAM), program)
+                    }
                     _ => None,
                 });
-                let count = word(constant!(CL_KERNEL_NUM_ARGS), Number(kernel.function.parameters().len() as u64));
-                self.ask(Api::clGetKernelInfo, id, [context(self, constant!(CL_KERNEL_CONTEXT)), count, program])
+                let count =
+                    word(constant!(CL_KERNEL_NUM_ARGS), Number(kernel.function.parameters().len() as u64));
+                self.ask(
+                    Api::clGetKernelInfo,
+                    id,
+                    [context(self, constant!(CL_KERNEL_CONTEXT)), count, program],
+                )
             }
             &Kind::Event(Event { queue, .. }) => {
                 let api = self.plan.creator(id).and_then(|step| self.plan.command_api(step));
@@ -98,7 +130,11 @@ impl<S: Sink> Lowering<'_, S> {
                 self.ask(Api::clGetEventInfo, id, answers)
             }
             Kind::Memory(memory) => self.query_memory(id, memory),
-            Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) | Kind::CommandBuffer(_) | Kind::SyncPoint { .. } => Ok(()),
+            Kind::Undefined
+            | Kind::Actor(_)
+            | Kind::Signal(_)
+            | Kind::CommandBuffer(_)
+            | Kind::SyncPoint { .. } => Ok(()),
         }
     }
 
@@ -107,8 +143,14 @@ impl<S: Sink> Lowering<'_, S> {
         // The spec does not say which of a buffer's flags and pointer an image made from it reports.
         let plain = memory.is_buffer() || memory.parent.is_none();
         // Flags of 0 mean READ_WRITE, and either may be reported.
-        let implied = MemFlags { access: memory.flags.access.is_none().then_some(Access::ReadWrite), ..MemFlags::default() };
-        let flags = Answer::Masked { flags: memory_flags(memory.flags, false), ignored: memory_flags(implied, false) };
+        let implied = MemFlags {
+            access: memory.flags.access.is_none().then_some(Access::ReadWrite),
+            ..MemFlags::default()
+        };
+        let flags = Answer::Masked {
+            flags: memory_flags(memory.flags, false),
+            ignored: memory_flags(implied, false),
+        };
         let parent = constant!(CL_MEM_ASSOCIATED_MEMOBJECT);
         let offset = if memory.is_buffer() { memory.span.offset } else { 0 };
         let answers = [
@@ -125,7 +167,8 @@ impl<S: Sink> Lowering<'_, S> {
     }
 
     fn query_image(&mut self, id: Id, memory: &Memory, spec: &ImageSpec) -> Result<(), S::Stop> {
-        let ImageDescription([width, height, depth, layers, row_pitch, slice_pitch]) = ImageDescription::of(spec);
+        let ImageDescription([width, height, depth, layers, row_pitch, slice_pitch]) =
+            ImageDescription::of(spec);
         // Older texts let a driver report its own pitches for storage that it lays out itself.
         let kept = |pitch: u32| pitch != 0 && (memory.uses_host_ptr() || memory.parent.is_some());
         let answers = [

@@ -46,7 +46,8 @@ impl Expected<'_> {
     pub fn matches(&self, actual: &[u8]) -> bool {
         let Some(mask) = self.unknown else { return self.bytes == actual };
         let differences = self.bytes.iter().zip(actual).zip(mask);
-        differences.fold(0, |wrong, ((expected, actual), unknown)| wrong | (expected ^ actual) & !unknown) == 0
+        differences.fold(0, |wrong, ((expected, actual), unknown)| wrong | (expected ^ actual) & !unknown)
+            == 0
     }
 
     /// The maximal runs of known bytes.
@@ -85,9 +86,13 @@ impl Model {
         for (place, step) in schedule.enumerate() {
             for effect in plan.effects(step) {
                 match effect {
-                    Effect::Store { to, data } => self.memory.produce(to, false, |bytes| data.write_to(bytes)),
+                    Effect::Store { to, data } => {
+                        self.memory.produce(to, false, |bytes| data.write_to(bytes))
+                    }
                     Effect::Copy { from, to } => self.memory.copy(from, to),
-                    Effect::Fill { to, pattern, pattern_size } => self.memory.fill(to, pattern, *pattern_size as usize),
+                    Effect::Fill { to, pattern, pattern_size } => {
+                        self.memory.fill(to, pattern, *pattern_size as usize)
+                    }
                     Effect::Forget(region) => self.memory.mark(region, true),
                     Effect::Blur(region, channel) => self.memory.blur(region, *channel),
                     Effect::Launch(launch) => twins::run(launch, &mut self.memory, &mut self.inputs),
@@ -114,8 +119,14 @@ pub fn provenance(plan: &Plan, check: usize, position: u64) -> Vec<usize> {
     let (mut storage, mut offset) = byte_of(checked, position);
     let before: Vec<usize> = plan.schedule().take_while(|&step| step != check).collect();
     let mut steps = Vec::new();
-    for (step, effect) in before.iter().rev().flat_map(|&step| plan.effects(step).iter().rev().map(move |effect| (step, effect))) {
-        let written = effect.written().filter(|region| region.storage == storage && !matches!(effect, Effect::Blur(..)));
+    for (step, effect) in before
+        .iter()
+        .rev()
+        .flat_map(|&step| plan.effects(step).iter().rev().map(move |effect| (step, effect)))
+    {
+        let written = effect
+            .written()
+            .filter(|region| region.storage == storage && !matches!(effect, Effect::Blur(..)));
         let Some(position) = written.and_then(|region| region.shape.position_of(offset)) else { continue };
         steps.push(step);
         let Effect::Copy { from, .. } = effect else { break };

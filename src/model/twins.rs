@@ -1,7 +1,7 @@
 //! The exact twin of each kernel in `kernels/`.
 
 use super::memory::Memory;
-use crate::trace::{Format, Function, NdRange, Parameter};
+use crate::trace::{Format, Function, NdRange};
 use crate::validate::{Bound, Launch};
 
 /// Copies of the arrays that a launch reads, by argument.
@@ -11,8 +11,7 @@ pub fn run(launch: &Launch, memory: &mut Memory, inputs: &mut Inputs) {
     let Launch { function, range, arguments } = launch;
     let Some(target) = arguments[0].region() else { return };
     // One unknown input byte makes the whole output unknown, which is simple and never wrong.
-    let reads_target = matches!(function.parameters()[0], Parameter::Global { access, .. } if access.reads());
-    let mut unknown = reads_target && memory.has_unknown(target);
+    let mut unknown = function.reads_target() && memory.has_unknown(target);
     for (argument, input) in arguments.iter().zip(inputs.iter_mut()).skip(1) {
         input.clear();
         if let Some(region) = argument.region() {
@@ -21,13 +20,16 @@ pub fn run(launch: &Launch, memory: &mut Memory, inputs: &mut Inputs) {
         }
     }
     let value = |index: usize| if let Bound::Value(words) = arguments[index] { words } else { [0; 4] };
-    let format = |index: usize| if let Bound::Pixels(_, format) = arguments[index] { format } else { Format::RGBA8 };
+    let format =
+        |index: usize| if let Bound::Pixels(_, format) = arguments[index] { format } else { Format::RGBA8 };
     let mut exact = true;
     memory.produce(target, unknown, |out| match function {
         Function::Blend => blend(range, out, &inputs[1], value(2)[0]),
         Function::Stamp => stamp(range, out, [value(1), value(2), value(3), value(4)]),
         Function::Mirror => mirror(range, out, word(&inputs[3].as_chunks().0[0])),
-        Function::AddFloat4 => exact = add(out, |index, _| [float(&inputs[1], index), float(&inputs[2], index)]),
+        Function::AddFloat4 => {
+            exact = add(out, |index, _| [float(&inputs[1], index), float(&inputs[2], index)])
+        }
         Function::Accumulate => exact = add(out, |_, total| [total, f32::from_bits(value(1)[0])]),
         Function::WriteId => each_item(range, out.as_chunks_mut().0, |x, _, out| *out = x.to_le_bytes()),
         Function::Load(_) => load(out, &inputs[1], format(1)),
@@ -51,7 +53,10 @@ fn each_item<T>(range: &NdRange, elements: &mut [T], mut visit: impl FnMut(u32, 
     let ([width, height, _], [left, top, front]) = (range.global, range.offset.unwrap_or([0; 3]));
     for (row, elements) in elements.chunks_mut(width as usize).enumerate() {
         let (y, z) = (top + row as u32 % height, front + row as u32 / height);
-        let base = y.wrapping_mul(0x101).wrapping_add(z.wrapping_mul(0x10001)).wrapping_add(u32::from(range.dimensions) << 28);
+        let base = y
+            .wrapping_mul(0x101)
+            .wrapping_add(z.wrapping_mul(0x10001))
+            .wrapping_add(u32::from(range.dimensions) << 28);
         for (column, element) in elements.iter_mut().enumerate() {
             let x = left.wrapping_add(column as u32);
             visit(x, base.wrapping_add(x), element);
@@ -72,7 +77,10 @@ fn blend(range: &NdRange, target: &mut [u8], source: &[u8], salt: u32) {
 
 fn weighted(values: impl IntoIterator<Item = u32>) -> u32 {
     let weights = [1u32, 3, 5, 7, 11, 13, 17, 19];
-    values.into_iter().zip(weights).fold(0, |sum, (value, weight)| sum.wrapping_add(value.wrapping_mul(weight)))
+    values
+        .into_iter()
+        .zip(weights)
+        .fold(0, |sum, (value, weight)| sum.wrapping_add(value.wrapping_mul(weight)))
 }
 
 fn stamp(range: &NdRange, target: &mut [u8], [a, b, c, d]: [[u32; 4]; 4]) {
@@ -96,14 +104,17 @@ fn add(target: &mut [u8], operands: impl Fn(usize, f32) -> [f32; 2]) -> bool {
     let mut exact = true;
     for (index, out) in target.as_chunks_mut().0.iter_mut().enumerate() {
         let [a, b] = operands(index, f32::from_le_bytes(*out));
-        exact &= [a, b].iter().all(|value| value.abs() < 1e6 && value.to_bits() == (*value as i32 as f32).to_bits());
+        exact &= [a, b]
+            .iter()
+            .all(|value| value.abs() < 1e6 && value.to_bits() == (*value as i32 as f32).to_bits());
         *out = (a + b).to_le_bytes();
     }
     exact
 }
 
 fn load(target: &mut [u8], pixels: &[u8], format: Format) {
-    for (out, pixel) in target.as_chunks_mut().0.iter_mut().zip(pixels.chunks(format.pixel_bytes() as usize)) {
+    for (out, pixel) in target.as_chunks_mut().0.iter_mut().zip(pixels.chunks(format.pixel_bytes() as usize))
+    {
         *out = weighted(format.unpack(pixel)).to_le_bytes();
     }
 }

@@ -30,11 +30,26 @@ impl Enqueue {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub enum Command {
-    Transfer { call: TransferCall, from: Place, to: Place, region: [u32; 3] },
+    Transfer {
+        call: TransferCall,
+        from: Place,
+        to: Place,
+        region: [u32; 3],
+    },
     /// For an image, the pattern is one pixel as it is stored.
-    Fill { to: Place, region: [u32; 3], pattern: Data, pattern_size: u32 },
+    Fill {
+        to: Place,
+        region: [u32; 3],
+        pattern: Data,
+        pattern_size: u32,
+    },
     /// `id` names the mapping, which is then used like host memory.
-    Map { id: Id, of: Place, region: [u32; 3], mode: MapMode },
+    Map {
+        id: Id,
+        of: Place,
+        region: [u32; 3],
+        mode: MapMode,
+    },
     Unmap(Id),
     Migrate {
         objects: Ids,
@@ -43,7 +58,10 @@ pub enum Command {
         #[serde(default, skip_serializing_if = "omit::default")]
         discard: bool,
     },
-    Launch { kernel: Id, range: NdRange },
+    Launch {
+        kernel: Id,
+        range: NdRange,
+    },
     Marker,
     Barrier,
     /// Enqueues a command buffer.

@@ -53,7 +53,11 @@ pub enum Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parameter {
     /// An array with one element of `bytes` for each work-item.
-    Global { access: Access, bytes: u32, nullable: bool },
+    Global {
+        access: Access,
+        bytes: u32,
+        nullable: bool,
+    },
     /// One word in constant memory.
     Constant,
     /// A word of local memory for each work-item of a group.
@@ -107,12 +111,19 @@ impl Function {
             Function::Blend => const { &[array(ReadWrite, 4), OPTIONAL_WORDS, Value(4)] },
             Function::Stamp => const { &[array(WriteOnly, 1), Value(1), Value(2), Value(8), Value(16)] },
             Function::Mirror => const { &[array(ReadWrite, 4), Local, Local, Constant] },
-            Function::AddFloat4 => const { &[array(WriteOnly, 16), array(ReadOnly, 16), array(ReadOnly, 16)] },
+            Function::AddFloat4 => {
+                const { &[array(WriteOnly, 16), array(ReadOnly, 16), array(ReadOnly, 16)] }
+            }
             Function::Accumulate => const { &[array(ReadWrite, 4), Value(4)] },
             Function::WriteId => const { &[array(WriteOnly, 4)] },
             Function::Load(_) => const { &[array(WriteOnly, 4), Image(ReadOnly), Value(16)] },
             Function::Store(_) => &[Image(WriteOnly), Value(16), Value(4), Value(4)],
         }
+    }
+
+    /// Whether what it writes depends on what was there.
+    pub fn reads_target(self) -> bool {
+        matches!(self.parameters()[0], Parameter::Global { access, .. } if access.reads())
     }
 
     pub fn image_kind(self) -> Option<ImageKind> {
@@ -145,6 +156,16 @@ pub enum Argument {
     NullHandle,
     Local(u32),
     Value(Scalar),
+}
+
+impl Argument {
+    pub fn memory(self) -> Option<Id> {
+        if let Argument::Memory(memory) | Argument::Svm(Pointer { memory, .. }) = self {
+            Some(memory)
+        } else {
+            None
+        }
+    }
 }
 
 /// A value passed by copy. Floating-point values are whole numbers, which are exact everywhere (KER-9).

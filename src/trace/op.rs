@@ -28,7 +28,11 @@ pub enum Op {
         with_properties: bool,
     },
     /// Allocates aligned host memory that lives to the end of the trace.
-    Host { id: Id, size: u32, data: Data },
+    Host {
+        id: Id,
+        size: u32,
+        data: Data,
+    },
     Buffer {
         id: Id,
         #[serde(default = "omit::cached_context", skip_serializing_if = "omit::context")]
@@ -81,7 +85,11 @@ pub enum Op {
         #[serde(default, skip_serializing_if = "omit::default")]
         origin: KernelOrigin,
     },
-    SetArg { kernel: Id, index: u8, value: Argument },
+    SetArg {
+        kernel: Id,
+        index: u8,
+        value: Argument,
+    },
     UserEvent {
         id: Id,
         #[serde(default = "omit::cached_context", skip_serializing_if = "omit::context")]
@@ -139,9 +147,16 @@ pub enum Op {
     /// Starts a thread, which takes the steps marked with its id.
     Thread(Id),
     /// Registers an event callback, which takes the steps marked with its id.
-    Callback { id: Id, event: Id, stage: Stage },
+    Callback {
+        id: Id,
+        event: Id,
+        stage: Stage,
+    },
     /// Registers a destructor callback.
-    Destructor { id: Id, memory: Id },
+    Destructor {
+        id: Id,
+        memory: Id,
+    },
     /// Raises a flag that other threads can await.
     Signal(Id),
     /// Blocks until a flag is raised, or until a thread or callback has ended.

@@ -28,9 +28,19 @@ impl Region {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    Store { to: Region, data: Data },
-    Copy { from: Region, to: Region },
-    Fill { to: Region, pattern: Data, pattern_size: u32 },
+    Store {
+        to: Region,
+        data: Data,
+    },
+    Copy {
+        from: Region,
+        to: Region,
+    },
+    Fill {
+        to: Region,
+        pattern: Data,
+        pattern_size: u32,
+    },
     /// The bytes become unknown.
     Forget(Region),
     /// NaNs and denormals among these channels become unknown (G-13).
@@ -101,8 +111,14 @@ pub enum Mode {
     Write,
     /// Host memory goes to a memory object for good.
     Lend,
-    Map { mapping: Id, writes: bool },
-    Unmap { mapping: Id, writes: bool },
+    Map {
+        mapping: Id,
+        writes: bool,
+    },
+    Unmap {
+        mapping: Id,
+        writes: bool,
+    },
 }
 
 impl Mode {

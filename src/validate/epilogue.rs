@@ -21,11 +21,15 @@ pub(super) fn closing_steps(walk: &Walk) -> Vec<Step> {
     let (mut queues, mut mappings, mut checks) = (Vec::new(), Vec::new(), Vec::new());
     for (id, object) in live() {
         match &object.kind {
-            Kind::Event(Event { queue: None, set_by: None, .. }) => ops.push(Op::SetEvent { event: id, status: 0 }),
+            Kind::Event(Event { queue: None, set_by: None, .. }) => {
+                ops.push(Op::SetEvent { event: id, status: 0 })
+            }
             Kind::Queue(_) => queues.push(id),
             Kind::Memory(memory) => match memory.class {
                 Class::Mapping(_) => mappings.push(id),
-                Class::Host { lent: false, unchecked: true } => checks.push(Op::Check { memory: id, part: None }),
+                Class::Host { lent: false, unchecked: true } => {
+                    checks.push(Op::Check { memory: id, part: None })
+                }
                 _ => {}
             },
             _ => {}
@@ -35,7 +39,8 @@ pub(super) fn closing_steps(walk: &Walk) -> Vec<Step> {
     ops.extend(queues.iter().filter(|&&queue| walk.is_unfinished(queue)).map(|&queue| Op::Finish(queue)));
     ops.extend(pending(&|role| matches!(role, Role::Callback { .. })));
     for mapping in mappings {
-        if let Some(&queue) = queues.iter().find(|&&queue| objects[queue].context == objects[mapping].context) {
+        if let Some(&queue) = queues.iter().find(|&&queue| objects[queue].context == objects[mapping].context)
+        {
             ops.extend([Op::Enqueue(Enqueue::new(queue, Command::Unmap(mapping))), Op::Finish(queue)]);
         }
     }
@@ -44,7 +49,11 @@ pub(super) fn closing_steps(walk: &Walk) -> Vec<Step> {
     // Command buffers go before what they use; everything else goes before what it was made from.
     let mut release = |id: Id| ops.extend((0..objects[id].references).map(|_| Op::Release(id)));
     walk.recordings.iter().for_each(|recording| release(recording.id));
-    walk.defined.iter().rev().filter(|&&id| !matches!(objects[id].kind, Kind::CommandBuffer(_))).for_each(|&id| release(id));
+    walk.defined
+        .iter()
+        .rev()
+        .filter(|&&id| !matches!(objects[id].kind, Kind::CommandBuffer(_)))
+        .for_each(|&id| release(id));
     ops.extend(pending(&|role| matches!(role, Role::Destructor { .. })));
     ops.into_iter().map(Step::from).collect()
 }

@@ -42,7 +42,10 @@ pub enum Kind {
     Event(Event),
     /// An index into the walk's recordings.
     CommandBuffer(u32),
-    SyncPoint { buffer: Id, position: u8 },
+    SyncPoint {
+        buffer: Id,
+        position: u8,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,6 +94,13 @@ pub struct Kernel {
     pub(super) readers: Vec<u32>,
 }
 
+impl Kernel {
+    /// The memory that its first argument was last set to.
+    pub fn last_target(&self) -> Option<Id> {
+        self.arguments[0]?.memory()
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Memory {
     pub class: Class,
@@ -100,6 +110,8 @@ pub struct Memory {
     /// With those inherited.
     pub flags: MemFlags,
     pub parent: Option<Id>,
+    /// A sub-buffer or an image is made from it at some point.
+    pub has_views: bool,
     /// Where its first byte lies in host memory, under USE_HOST_PTR.
     pub host: Option<Pointer>,
 }
@@ -114,7 +126,9 @@ pub enum Class {
     },
     Buffer,
     Image(ImageSpec),
-    Svm { fine: bool },
+    Svm {
+        fine: bool,
+    },
     Mapping(Mapping),
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use enumset::EnumSet;
 
+use super::effect::Use;
 use super::ordering::{Node, Order};
 use super::{Effect, Objects, Role};
 use crate::profile::Needs;
@@ -39,6 +40,7 @@ pub struct Plan<'t> {
     pub(super) epilogue: Vec<Step>,
     pub(super) info: Vec<StepInfo>,
     pub(super) effects: Vec<Effect>,
+    pub(super) uses: Vec<Use>,
     pub(super) order: Order,
 }
 
@@ -70,6 +72,12 @@ impl Plan<'_> {
     pub fn effects(&self, step: usize) -> &[Effect] {
         let Range { start, end } = self.info[step].effects;
         &self.effects[start as usize..end as usize]
+    }
+
+    /// The memories that a step uses, through kernel arguments too, each with whether it writes.
+    pub fn memories(&self, step: usize) -> impl Iterator<Item = (Id, bool)> {
+        let Range { start, end } = self.info[step].uses;
+        self.uses[start as usize..end as usize].iter().map(|used| (used.object, used.mode.writes()))
     }
 
     /// The step that defines `id`.
@@ -141,6 +149,14 @@ impl Plan<'_> {
             Some(Op::Enqueue(enqueue)) => &enqueue.wait,
             _ => &[],
         }
+    }
+
+    /// Whether the order between an event and a command that lists it rests on that entry alone.
+    pub fn bears_load(&self, event: Id, step: usize) -> bool {
+        let source = self.completion(event);
+        let sources = || self.order.predecessors(self.info[step].done);
+        sources().filter(|&node| node == source).count() == 1
+            && !sources().any(|node| self.order.reaches(source, node))
     }
 
     /// The steps with an edge straight to this step's effect, leaving out program order.

@@ -67,7 +67,9 @@ pub(super) fn routine(run: &Run, callback: Id) -> Word {
 fn visit(ticket: Word, handle: Word, status: i32) {
     VISITORS.fetch_add(1, SeqCst);
     // SAFETY: a run clears `CURRENT` and then waits for all visitors before it is dropped.
-    if let Some(run) = unsafe { CURRENT.load(SeqCst).as_ref() }.filter(|run| ticket >> 32 == run.serial as Word) {
+    if let Some(run) =
+        unsafe { CURRENT.load(SeqCst).as_ref() }.filter(|run| ticket >> 32 == run.serial as Word)
+    {
         run.call_back(Id(ticket as u32), handle, status);
     }
     VISITORS.fetch_sub(1, SeqCst);
@@ -86,7 +88,12 @@ pub(super) fn keep_until_destroyed(run: &Run, block: &Arc<Block>, object: Id) {
     let ticket = ticket(run, object);
     KEPT.lock().unwrap_or_else(PoisonError::into_inner).push((ticket, block.clone()));
     // SAFETY: the object was just made, and the callback has the type that the spec gives.
-    unsafe { run.driver.library.status(Api::clSetMemObjectDestructorCallback, &[run.value(object), let_go as *const () as Word, ticket]) };
+    unsafe {
+        run.driver.library.status(
+            Api::clSetMemObjectDestructorCallback,
+            &[run.value(object), let_go as *const () as Word, ticket],
+        )
+    };
 }
 
 impl Run<'_> {
@@ -102,23 +109,41 @@ impl Run<'_> {
         };
         let (step, name) = (self.plan.creator(id).unwrap_or(0), |id| self.plan.objects.name(id));
         let wrong = |symptom, expected: String, actual: String| {
-            self.diverge(Divergence::new(step, symptom, expected, actual).blaming(self.plan.creator(subject)));
+            self.diverge(
+                Divergence::new(step, symptom, expected, actual).blaming(self.plan.creator(subject)),
+            );
         };
         if self.slot(id).entered.fetch_add(1, AcqRel) > 0 {
             return wrong(Symptom::CallbackRepeated, format!("one call of {}", name(id)), "a second".into());
         }
         let failed = self.plan.failed_event.filter(|&event| self.slot(event).entered.load(Acquire) > 0);
         if handle != self.value(subject) {
-            wrong(Symptom::CallbackArgument, format!("{} to receive {}", name(id), name(subject)), "another handle".into());
+            wrong(
+                Symptom::CallbackArgument,
+                format!("{} to receive {}", name(id), name(subject)),
+                "another handle".into(),
+            );
         } else if failed == Some(subject) && right_status == 0 && status >= 0 {
-            wrong(Symptom::CallbackArgument, format!("{} to receive the error", name(id)), status_name(status));
+            wrong(
+                Symptom::CallbackArgument,
+                format!("{} to receive the error", name(id)),
+                status_name(status),
+            );
         } else if super::calls::is_shortage(status) && failed.is_none() {
             self.give_up(format!("{} received {}", name(id), status_name(status)));
             self.stop();
         } else if status != right_status && failed.is_none() {
-            wrong(Symptom::CallbackArgument, format!("{} to receive {}", name(id), status_name(right_status)), status_name(status));
+            wrong(
+                Symptom::CallbackArgument,
+                format!("{} to receive {}", name(id), status_name(right_status)),
+                status_name(status),
+            );
         } else if let Some(later) = self.skipped_destructor(id) {
-            wrong(Symptom::DestructorOrder, format!("{} to run before {}", name(later), name(id)), "the other order".into());
+            wrong(
+                Symptom::DestructorOrder,
+                format!("{} to run before {}", name(later), name(id)),
+                "the other order".into(),
+            );
         }
         self.perform(id, self.script(id), None);
     }
@@ -126,7 +151,11 @@ impl Run<'_> {
     /// A destructor callback on the same object that was registered later and has not run.
     fn skipped_destructor(&self, id: Id) -> Option<Id> {
         let role = self.role(id).filter(|role| matches!(role, Role::Destructor { .. }))?;
-        let later = self.plan.objects.iter().filter(|&(other, object)| self.role(other) == Some(role) && object.created > self.plan.objects[id].created);
-        later.map(|(other, _)| other).find(|&other| self.slot(other).entered.load(Acquire) == 0 && !self.stopped.load(Acquire))
+        let later = self.plan.objects.iter().filter(|&(other, object)| {
+            self.role(other) == Some(role) && object.created > self.plan.objects[id].created
+        });
+        later
+            .map(|(other, _)| other)
+            .find(|&other| self.slot(other).entered.load(Acquire) == 0 && !self.stopped.load(Acquire))
     }
 }

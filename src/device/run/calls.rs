@@ -34,7 +34,13 @@ pub struct Scratch {
 impl Scratch {
     #[inline]
     pub fn new() -> Scratch {
-        Scratch { words: [MaybeUninit::uninit(); SCRATCH_WORDS], used: 0, code: POISON as i32, spilled: Vec::new(), text: None }
+        Scratch {
+            words: [MaybeUninit::uninit(); SCRATCH_WORDS],
+            used: 0,
+            code: POISON as i32,
+            spilled: Vec::new(),
+            text: None,
+        }
     }
 
     #[inline]
@@ -85,7 +91,8 @@ impl Run<'_> {
         self.count_before(call)?;
         // SAFETY: see the module above; `scratch` holds what the pointers point to until after the call.
         let make = || unsafe { self.driver.library.call(call.api, &words[..count]) };
-        let result = if call.api == Api::clBuildProgram { self.progress.while_building(make) } else { make() };
+        let result =
+            if call.api == Api::clBuildProgram { self.progress.while_preparing(make) } else { make() };
         scratch.scribble();
 
         let code = match call.returns {
@@ -104,11 +111,21 @@ impl Run<'_> {
             }
             _ => None,
         };
-        let event = call.args.iter().rev().take(2).find_map(|arg| if let Arg::EventOut(id) = arg { Some(*id) } else { None });
+        let event = call
+            .args
+            .iter()
+            .rev()
+            .take(2)
+            .find_map(|arg| if let Arg::EventOut(id) = arg { Some(*id) } else { None });
         for id in made.into_iter().chain(event) {
             if matches!(self.value(id), 0 | POISON) {
                 let name = self.plan.objects.name(id);
-                self.diverge(Divergence::new(step, Symptom::NoResult { call: call.api }, format!("{} to give {name}", call.api), "CL_SUCCESS and nothing"));
+                self.diverge(Divergence::new(
+                    step,
+                    Symptom::NoResult { call: call.api },
+                    format!("{} to give {name}", call.api),
+                    "CL_SUCCESS and nothing",
+                ));
                 self.shared().tainted = true;
                 return Err(Stop);
             }
@@ -123,9 +140,19 @@ impl Run<'_> {
         let Some(&Arg::Handle(id)) = call.args.first() else { return Ok(()) };
         let slot = self.slot(id);
         match call.api {
-            clReleaseEvent | clReleaseMemObject | clReleaseCommandQueue | clReleaseKernel | clReleaseProgram | clReleaseContext
+            clReleaseEvent
+            | clReleaseMemObject
+            | clReleaseCommandQueue
+            | clReleaseKernel
+            | clReleaseProgram
+            | clReleaseContext
             | clReleaseCommandBufferKHR => _ = slot.references.fetch_sub(1, AcqRel),
-            clRetainEvent | clRetainMemObject | clRetainCommandQueue | clRetainKernel | clRetainProgram | clRetainContext
+            clRetainEvent
+            | clRetainMemObject
+            | clRetainCommandQueue
+            | clRetainKernel
+            | clRetainProgram
+            | clRetainContext
             | clRetainCommandBufferKHR => _ = slot.references.fetch_add(1, AcqRel),
             // Another actor has stopped the run and set it.
             clSetUserEventStatus if slot.entered.fetch_add(1, Relaxed) != 0 => return Err(Stop),
@@ -157,7 +184,9 @@ impl Run<'_> {
             Arg::OneHandle(id) => scratch.put_all([self.value(id)]),
             Arg::Handles(ids) => scratch.put(ids.iter().map(|&id| self.value(id))),
             Arg::SyncPoints(ids) => {
-                let pack = |pair: &[_]| pair.iter().rev().fold(0, |word, &id| word << 32 | self.value(id) & 0xffff_ffff);
+                let pack = |pair: &[_]| {
+                    pair.iter().rev().fold(0, |word, &id| word << 32 | self.value(id) & 0xffff_ffff)
+                };
                 scratch.put(ids.chunks(2).map(pack))
             }
             Arg::Address(pointer) => self.address(pointer),
@@ -177,10 +206,22 @@ impl Run<'_> {
             Arg::Description(spec, buffer) => {
                 let [a, b, c, d, e, f] = ImageDescription::of(spec).0.map(|size| size as Word);
                 let (no_mipmaps_or_samples, buffer) = (0, buffer.map_or(0, |buffer| self.value(buffer)));
-                scratch.put_all([spec.kind.constant().value() as Word, a, b, c, d, e, f, no_mipmaps_or_samples, buffer])
+                scratch.put_all([
+                    spec.kind.constant().value() as Word,
+                    a,
+                    b,
+                    c,
+                    d,
+                    e,
+                    f,
+                    no_mipmaps_or_samples,
+                    buffer,
+                ])
             }
             Arg::QueueProperties(flags) if flags.bits == 0 => 0,
-            Arg::QueueProperties(flags) => scratch.put_all([cl::CL_QUEUE_PROPERTIES as Word, flags.bits as Word, 0]),
+            Arg::QueueProperties(flags) => {
+                scratch.put_all([cl::CL_QUEUE_PROPERTIES as Word, flags.bits as Word, 0])
+            }
             Arg::SimultaneousUse if self.command_buffers_from([0, 9, 8]) => 0,
             Arg::SimultaneousUse => scratch.put_all([cl::CL_COMMAND_BUFFER_FLAGS_KHR as Word, 1, 0]),
             Arg::Device(index) => self.setting.devices[usize::from(index)],
@@ -191,7 +232,9 @@ impl Run<'_> {
                 let text = scratch.put_text(source.text());
                 scratch.put_all([text])
             }
-            Arg::CachedProgram(source) => self.set_up(self.setting.program(&self.driver.library, self.progress, source))?,
+            Arg::CachedProgram(source) => {
+                self.set_up(self.setting.program(&self.driver.library, self.progress, source))?
+            }
             Arg::Routine(id) => callbacks::routine(self, id),
             Arg::Ticket(id) => callbacks::ticket(self, id),
             Arg::EventOut(id) | Arg::SyncPointOut(id) => poisoned(&self.slot(id).value),
@@ -225,17 +268,29 @@ impl Run<'_> {
 
     /// Whether the spec lets a valid call fail like this (ERR-3).
     fn is_excused(&self, call: &Call, code: i32) -> bool {
-        let handles = || call.args.iter().filter_map(|arg| if let Arg::Handle(id) = arg { Some(*id) } else { None });
+        let handles =
+            || call.args.iter().filter_map(|arg| if let Arg::Handle(id) = arg { Some(*id) } else { None });
         match code {
-            cl::CL_MAP_FAILURE => handles().filter_map(|id| self.plan.objects.memory(id)).all(|memory| matches!(memory.flags.host_ptr, None | Some(HostUse::Copy))),
+            cl::CL_MAP_FAILURE => handles()
+                .filter_map(|id| self.plan.objects.memory(id))
+                .all(|memory| matches!(memory.flags.host_ptr, None | Some(HostUse::Copy))),
             // A device may allow a particular kernel only smaller groups than its general limit.
-            cl::CL_INVALID_WORK_GROUP_SIZE => handles().filter(|&id| self.plan.objects.kernel(id).is_some()).any(|kernel| {
-                let ask = Asker(&self.driver.library, Api::clGetKernelWorkGroupInfo, &[self.value(kernel), self.setting.devices[0]]);
-                ask.number(cl::CL_KERNEL_WORK_GROUP_SIZE) < NdRange::MAX_GROUP.into()
-            }),
+            cl::CL_INVALID_WORK_GROUP_SIZE => {
+                handles().filter(|&id| self.plan.objects.kernel(id).is_some()).any(|kernel| {
+                    let ask = Asker(
+                        &self.driver.library,
+                        Api::clGetKernelWorkGroupInfo,
+                        &[self.value(kernel), self.setting.devices[0]],
+                    );
+                    ask.number(cl::CL_KERNEL_WORK_GROUP_SIZE) < NdRange::MAX_GROUP.into()
+                })
+            }
             cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => {
-                let listed = call.args.iter().flat_map(|arg| if let Arg::Handles(ids) = arg { *ids } else { &[] });
-                listed.filter(|&&id| self.plan.objects.event(id).is_some()).any(|&event| is_shortage(self.sample(event).1))
+                let listed =
+                    call.args.iter().flat_map(|arg| if let Arg::Handles(ids) = arg { *ids } else { &[] });
+                listed
+                    .filter(|&&id| self.plan.objects.event(id).is_some())
+                    .any(|&event| is_shortage(self.sample(event).1))
             }
             _ => is_shortage(code),
         }

@@ -93,7 +93,21 @@ pub fn run(
     let lent = place_host_memory(plan, arena, &mut slots);
     let turn = callbacks::Turn::take();
     let (stopped, shared, changed) = Default::default();
-    let run = Run { driver, setting, plan, model, progress, alert, serial: turn.serial, slots, scripts, lent, stopped, shared, changed };
+    let run = Run {
+        driver,
+        setting,
+        plan,
+        model,
+        progress,
+        alert,
+        serial: turn.serial,
+        slots,
+        scripts,
+        lent,
+        stopped,
+        shared,
+        changed,
+    };
 
     let quiet = turn.serve(&run, || {
         std::thread::scope(|scope| {
@@ -113,11 +127,14 @@ pub fn run(
 fn place_host_memory(plan: &Plan, arena: &mut Block, slots: &mut [Slot]) -> HashMap<Id, Arc<Block>> {
     let blocks = || {
         plan.objects.iter().filter_map(|(id, object)| match &object.kind {
-            Kind::Memory(memory) if let Class::Host { lent, .. } = memory.class => Some((id, memory.span.size, lent)),
+            Kind::Memory(memory) if let Class::Host { lent, .. } = memory.class => {
+                Some((id, memory.span.size, lent))
+            }
             _ => None,
         })
     };
-    let needed = blocks().filter(|(.., lent)| !lent).fold(0, |used, (_, size, _)| host_memory::place(used, size).1);
+    let needed =
+        blocks().filter(|(.., lent)| !lent).fold(0, |used, (_, size, _)| host_memory::place(used, size).1);
     if arena.size() < needed {
         *arena = Block::new(2 * needed);
     }
@@ -136,7 +153,12 @@ fn place_host_memory(plan: &Plan, arena: &mut Block, slots: &mut [Slot]) -> Hash
 
 impl<'a> Run<'a> {
     /// Takes an actor's steps. Callbacks have no `scope`, as they start no threads.
-    fn perform<'s>(&'s self, actor: Id, steps: impl Iterator<Item = usize>, scope: Option<&'s Scope<'s, '_>>) {
+    fn perform<'s>(
+        &'s self,
+        actor: Id,
+        steps: impl Iterator<Item = usize>,
+        scope: Option<&'s Scope<'s, '_>>,
+    ) {
         for step in steps {
             if self.stopped.load(Acquire) {
                 break;
@@ -164,26 +186,33 @@ impl<'a> Run<'a> {
         match action {
             Action::Call(call) => return self.call(step, call),
             Action::Info(info) => return self.judge_info(step, &info),
-            Action::Status { event, wanted, dependant } => return self.judge_status(step, event, wanted, dependant),
+            Action::Status { event, wanted, dependant } => {
+                return self.judge_status(step, event, wanted, dependant);
+            }
             Action::NotRun(callback) => self.judge_not_run(step, callback),
             Action::Timestamps { event, available } => return self.judge_timestamps(step, event, available),
             Action::Allocate { id, size, data, .. } => self.fill_new(id, size, data),
             Action::Lend { host, object } => callbacks::keep_until_destroyed(self, &self.lent[&host], object),
             Action::Store(view, data) => self.store(&view, data),
             Action::Check(view) => self.judge_bytes(step, &view),
-            Action::Cached { id, function } => self.bind(id, self.set_up(self.setting.kernel(&self.driver.library, self.progress, function))?),
+            Action::Cached { id, function } => self
+                .bind(id, self.set_up(self.setting.kernel(&self.driver.library, self.progress, function))?),
             Action::Alias { mapping, pointer } => self.bind(mapping, self.address(pointer)),
-            Action::MappedAt { mapping, pointer } => return self.judge_mapped_pointer(step, mapping, pointer),
+            Action::MappedAt { mapping, pointer } => {
+                return self.judge_mapped_pointer(step, mapping, pointer);
+            }
             Action::Pitches(view) => return self.judge_pitches(step, &view),
             Action::Settle => return self.set_up(self.setting.settle(&self.driver.library)),
             Action::Spawn(thread) => {
                 let scope = scope.expect("only threads start threads");
-                let spawned = std::thread::Builder::new().spawn_scoped(scope, move || self.perform(thread, self.script(thread), Some(scope)));
+                let spawned = std::thread::Builder::new()
+                    .spawn_scoped(scope, move || self.perform(thread, self.script(thread), Some(scope)));
                 self.set_up(spawned.map_err(|error| format!("cannot start a thread: {error}")))?;
             }
             Action::Signal(flag) => self.raise(flag),
             Action::Await(id) => {
-                let waiting = |_: &mut Shared| !self.slot(id).ended.load(Acquire) && !self.stopped.load(Acquire);
+                let waiting =
+                    |_: &mut Shared| !self.slot(id).ended.load(Acquire) && !self.stopped.load(Acquire);
                 drop(self.changed.wait_while(self.shared(), waiting));
             }
         }
@@ -240,7 +269,10 @@ impl<'a> Run<'a> {
     }
 
     fn held(&self, wanted: impl Fn(&Kind) -> bool) -> impl Iterator<Item = Id> {
-        let held = self.plan.objects.iter().filter(move |(id, object)| wanted(&object.kind) && self.slot(*id).references.load(Acquire) > 0);
+        let held =
+            self.plan.objects.iter().filter(move |(id, object)| {
+                wanted(&object.kind) && self.slot(*id).references.load(Acquire) > 0
+            });
         held.map(|(id, _)| id)
     }
 
@@ -271,7 +303,9 @@ impl<'a> Run<'a> {
             let held = self.slot(id).references.load(Acquire) > 0;
             match &object.kind {
                 Kind::Queue(_) => self.value(id) != 0 && !held,
-                Kind::Memory(memory) => self.value(id) != 0 && (memory.mapping().is_some() || memory.is_svm()),
+                Kind::Memory(memory) => {
+                    self.value(id) != 0 && (memory.mapping().is_some() || memory.is_svm())
+                }
                 Kind::Actor(_) => id != Id::MAIN,
                 _ => false,
             }
@@ -281,10 +315,16 @@ impl<'a> Run<'a> {
         }
         for api in [Api::clFlush, Api::clFinish] {
             // SAFETY: the run still holds a reference to each of these queues.
-            self.held(is_queue).for_each(|queue| _ = unsafe { self.driver.library.status(api, &[self.value(queue)]) });
+            self.held(is_queue)
+                .for_each(|queue| _ = unsafe { self.driver.library.status(api, &[self.value(queue)]) });
         }
         let mut held: Vec<Id> = self.held(|_| true).collect();
-        held.sort_by_key(|&id| (matches!(self.plan.objects[id].kind, Kind::CommandBuffer(_)), self.plan.objects[id].created));
-        held.into_iter().rev().all(|id| (0..self.slot(id).references.load(Acquire)).all(|_| self.call(0, &lower::release(self.plan, id)).is_ok()))
+        held.sort_by_key(|&id| {
+            (matches!(self.plan.objects[id].kind, Kind::CommandBuffer(_)), self.plan.objects[id].created)
+        });
+        held.into_iter().rev().all(|id| {
+            (0..self.slot(id).references.load(Acquire))
+                .all(|_| self.call(0, &lower::release(self.plan, id)).is_ok())
+        })
     }
 }

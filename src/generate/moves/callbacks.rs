@@ -19,7 +19,9 @@ impl Builder<'_> {
         if stage != Stage::Complete {
             return Some(());
         }
-        if let Some(index) = self.known.reads.iter().rposition(|&(read, _)| self.nodes[node].after.contains(read)) {
+        if let Some(index) =
+            self.known.reads.iter().rposition(|&(read, _)| self.nodes[node].after.contains(read))
+        {
             let (_, memory) = self.known.reads.remove(index);
             self.push_by(callback, Op::Check { memory, part: None });
         }
@@ -35,7 +37,9 @@ impl Builder<'_> {
 
     pub fn destructor(&mut self) -> Option<()> {
         let (_, memory) = self.choose(false, |_, _, memory| !memory.is_svm())?;
-        let callbacks: Ids = (0..self.dice.between(1, 3)).map(|_| self.define(|id| Op::Destructor { id, memory: memory.id })).collect();
+        let callbacks: Ids = (0..self.dice.between(1, 3))
+            .map(|_| self.define(|id| Op::Destructor { id, memory: memory.id }))
+            .collect();
         if self.dice.one_in(2) {
             self.settle_gates();
             self.push(Op::Retain(memory.id));

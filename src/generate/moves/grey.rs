@@ -12,7 +12,14 @@ impl Builder<'_> {
         let (cut, earlier) = (self.dice.between(1, memory.size() - 1), self.conflicts(&[(index, true)]));
         let nodes = [(0, cut), (cut, memory.size() - cut)].map(|(offset, size)| {
             let place = (index, Place::at(memory.id, offset));
-            let write = self.host_transfer(TransferCall::WriteBuffer, place, Place::default(), [size, 1, 1], size, true);
+            let write = self.host_transfer(
+                TransferCall::WriteBuffer,
+                place,
+                Place::default(),
+                [size, 1, 1],
+                size,
+                true,
+            );
             let queue = Some(self.any_queue());
             self.submit(Made { uses: Default::default(), after: earlier, queue, ..write })
         });

@@ -16,7 +16,8 @@ impl Builder<'_> {
 
     /// A marker or barrier whose list is a few recent events, finished or not.
     pub fn listed_fence(&mut self, command: Command) -> Option<()> {
-        let waits: Waits = (0..self.dice.pick(&[1, 1, 2, 3])).map(|_| self.some_event()).collect::<Option<_>>()?;
+        let waits: Waits =
+            (0..self.dice.pick(&[1, 1, 2, 3])).map(|_| self.some_event()).collect::<Option<_>>()?;
         let queue = self.next_queue();
         self.issue(Made::new(command, &[]), queue, waits, false);
         Some(())
@@ -43,14 +44,16 @@ impl Builder<'_> {
     }
 
     pub fn wait_some(&mut self) -> Option<()> {
-        let nodes: Waits = (0..self.dice.pick(&[1, 1, 2, 3, 9])).map(|_| self.some_event()).collect::<Option<_>>()?;
+        let nodes: Waits =
+            (0..self.dice.pick(&[1, 1, 2, 3, 9])).map(|_| self.some_event()).collect::<Option<_>>()?;
         self.wait(&nodes);
         Some(())
     }
 
     /// Samples events that may be in any state.
     pub fn poll_some(&mut self) -> Option<()> {
-        let recent = self.known.events.descending().take(6).fold(Set::default(), |set, node| set | Set::of(node));
+        let recent =
+            self.known.events.descending().take(6).fold(Set::default(), |set, node| set | Set::of(node));
         self.poll(recent, &[]);
         Some(())
     }
@@ -59,7 +62,8 @@ impl Builder<'_> {
     pub fn burst(&mut self) -> Option<()> {
         use crate::generate::Feature::{Copy, Fill, Kernels, Write};
         type Make = fn(&mut Builder) -> Option<Made>;
-        let makers: [(_, Make); 4] = [(Fill, |b| b.fill()), (Write, |b| b.write()), (Copy, |b| b.copy()), (Kernels, |b| b.launch())];
+        let makers: [(_, Make); 4] =
+            [(Fill, |b| b.fill()), (Write, |b| b.write()), (Copy, |b| b.copy()), (Kernels, |b| b.launch())];
         let (_, make) = makers[self.dice.find(makers.len(), |index| self.mix.has(makers[index].0))?];
         let (queue, mut last) = (Some(self.next_queue()), None);
         for _ in 0..self.dice.between(4, 24) {

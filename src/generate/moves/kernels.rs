@@ -10,7 +10,9 @@ use crate::generate::order::Made;
 use crate::generate::set::Set;
 use crate::generate::shapes::limit_pixels;
 use crate::profile::Capability;
-use crate::trace::{Access, Argument, Command, Function, Id, ImageKind, KernelOrigin, NdRange, Op, Pointer, Scalar};
+use crate::trace::{
+    Access, Argument, Command, Function, Id, ImageKind, KernelOrigin, NdRange, Op, Pointer, Scalar,
+};
 
 #[derive(Clone)]
 pub struct KernelObject {
@@ -34,7 +36,8 @@ struct Array {
 impl Builder<'_> {
     fn kernel(&mut self, function: Function) -> usize {
         let found = self.dice.find(self.kernels.len(), |index| {
-            self.kernels[index].function == function && (!self.forked || self.kernels[index].owner == self.actor)
+            self.kernels[index].function == function
+                && (!self.forked || self.kernels[index].owner == self.actor)
         });
         let own = self.has(Feature::OwnObjects);
         if let Some(index) = found.filter(|_| !own || self.kernels.len() > 12 || !self.dice.one_in(8)) {
@@ -51,23 +54,44 @@ impl Builder<'_> {
                 self.programs.extend((!self.forked).then_some((source, program)));
                 KernelOrigin::Program(program)
             }
-            None if own || self.forked || self.kernels.iter().any(|kernel| kernel.function == function) => KernelOrigin::New,
+            None if own || self.forked || self.kernels.iter().any(|kernel| kernel.function == function) => {
+                KernelOrigin::New
+            }
             None => KernelOrigin::Cached,
         };
-        let (id, cached) = (self.define(|id| Op::Kernel { id, function, origin }), origin == KernelOrigin::Cached);
-        self.kernels.push(KernelObject { id, function, arguments: [None; 5], owner: self.actor, cached, pinned: false });
+        let (id, cached) =
+            (self.define(|id| Op::Kernel { id, function, origin }), origin == KernelOrigin::Cached);
+        self.kernels.push(KernelObject {
+            id,
+            function,
+            arguments: [None; 5],
+            owner: self.actor,
+            cached,
+            pinned: false,
+        });
         self.kernels.len() - 1
     }
 
     pub fn clone_kernel(&mut self) -> Option<()> {
-        let is_live = |argument: &Argument| match *argument {
-            Argument::Memory(id) | Argument::Svm(Pointer { memory: id, .. }) => self.memories.iter().any(|memory| memory.id == id && memory.references > 0),
-            _ => true,
+        let is_live = |argument: &Argument| {
+            argument
+                .memory()
+                .is_none_or(|id| self.memories.iter().any(|memory| memory.id == id && memory.references > 0))
         };
-        let ready = |kernel: &KernelObject| kernel.arguments[..kernel.function.parameters().len()].iter().all(|argument| argument.as_ref().is_some_and(is_live));
+        let ready = |kernel: &KernelObject| {
+            kernel.arguments[..kernel.function.parameters().len()]
+                .iter()
+                .all(|argument| argument.as_ref().is_some_and(is_live))
+        };
         let index = self.dice.find(self.kernels.len(), |index| ready(&self.kernels[index]));
-        let original = self.kernels[index.filter(|_| self.profile.has(Capability::OpenCl21) && self.kernels.len() < 16)?].clone();
-        let id = self.define(|id| Op::Kernel { id, function: original.function, origin: KernelOrigin::Clone(original.id) });
+        let original = self.kernels
+            [index.filter(|_| self.profile.has(Capability::OpenCl21) && self.kernels.len() < 16)?]
+        .clone();
+        let id = self.define(|id| Op::Kernel {
+            id,
+            function: original.function,
+            origin: KernelOrigin::Clone(original.id),
+        });
         self.kernels.push(KernelObject { id, cached: false, pinned: false, ..original });
         Some(())
     }
@@ -83,19 +107,36 @@ impl Builder<'_> {
 
     /// The value that the argument has, or a new one.
     fn value(&mut self, kernel: usize, index: usize, fresh: impl FnOnce(&mut Self) -> Scalar) -> Argument {
-        self.kernels[kernel].arguments[index].filter(|_| self.dice.one_in(2)).unwrap_or_else(|| Argument::Value(fresh(self)))
+        self.kernels[kernel].arguments[index]
+            .filter(|_| self.dice.one_in(2))
+            .unwrap_or_else(|| Argument::Value(fresh(self)))
     }
 
     fn salt(&mut self, kernel: usize, index: usize) -> Argument {
         self.value(kernel, index, |this| Scalar::Uint(this.dice.word()))
     }
 
-    fn array(&mut self, access: Access, element: u32, test: impl Fn(&Self, usize, &Memory) -> bool) -> Option<Array> {
-        let fits = |memory: &Memory| memory.size() >= element && memory.misalignment.is_multiple_of(element) && memory.flags.allows(access);
-        let (index, memory) = self.choose(access.writes(), |this, index, memory| memory.image().is_none() && fits(memory) && test(this, index, memory))?;
+    fn array(
+        &mut self,
+        access: Access,
+        element: u32,
+        test: impl Fn(&Self, usize, &Memory) -> bool,
+    ) -> Option<Array> {
+        let fits = |memory: &Memory| {
+            memory.size() >= element
+                && memory.misalignment.is_multiple_of(element)
+                && memory.flags.allows(access)
+        };
+        let (index, memory) = self.choose(access.writes(), |this, index, memory| {
+            memory.image().is_none() && fits(memory) && test(this, index, memory)
+        })?;
         let elements = memory.size() / element;
         let skipped = if memory.is_svm() { self.dice.offset(elements / 2) } else { 0 };
-        let argument = if memory.is_svm() { Argument::Svm(Pointer { memory: memory.id, offset: skipped * element }) } else { Argument::Memory(memory.id) };
+        let argument = if memory.is_svm() {
+            Argument::Svm(Pointer { memory: memory.id, offset: skipped * element })
+        } else {
+            Argument::Memory(memory.id)
+        };
         Some(Array { index, argument, elements: elements - skipped })
     }
 
@@ -104,17 +145,25 @@ impl Builder<'_> {
         /// With no local size the driver picks one from the global size, so that is fixed.
         const FREE: [[u32; 3]; 2] = [[48, 1, 1], [6, 4, 1]];
         let most = most.min(if self.mix.scale > Mix::LARGE { 1 << 16 } else { 256 });
-        let local = groups[self.dice.find(groups.len(), |index| groups[index].unwrap_or(FREE[0]).iter().product::<u32>() <= most)?];
+        let local = groups[self
+            .dice
+            .find(groups.len(), |index| groups[index].unwrap_or(FREE[0]).iter().product::<u32>() <= most)?];
         let global = local.map_or(self.dice.pick(&FREE), |local| {
-            let counts = [self.dice.length(most), self.dice.pick(&[1, 2, 3, 5]), self.dice.pick(&[1, 1, 2, 3])];
+            let counts =
+                [self.dice.length(most), self.dice.pick(&[1, 2, 3, 5]), self.dice.pick(&[1, 1, 2, 3])];
             // A line of groups stays a line: `mirror` depends on it.
-            let [z, y, x] = limit_pixels(if local[0] > 4 { [1, 1, counts[0]] } else { [counts[2], counts[1], counts[0]] }, most / local.iter().product::<u32>());
+            let [z, y, x] = limit_pixels(
+                if local[0] > 4 { [1, 1, counts[0]] } else { [counts[2], counts[1], counts[0]] },
+                most / local.iter().product::<u32>(),
+            );
             [x * local[0], y * local[1], z * local[2]]
         });
         let used = 1 + global.iter().rposition(|&size| size > 1).unwrap_or(0) as u32;
         let dimensions = if self.dice.one_in(6) { self.dice.between(used, 3) } else { used };
         let offset = self.dice.percent(45).then(|| {
-            let mut shift = |axis| if axis < dimensions { self.dice.pick(&[0, 1, 3, 16, 100, 70_000, 1 << 30]) } else { 0 };
+            let mut shift = |axis| {
+                if axis < dimensions { self.dice.pick(&[0, 1, 3, 16, 100, 70_000, 1 << 30]) } else { 0 }
+            };
             [shift(0), shift(1), shift(2)]
         });
         Some(NdRange { dimensions: dimensions as u8, global, offset, local })
@@ -128,7 +177,13 @@ impl Builder<'_> {
         }
     }
 
-    fn launch_with(&mut self, kernel: usize, arguments: &[Argument], range: NdRange, uses: &[(usize, bool)]) -> Option<Made> {
+    fn launch_with(
+        &mut self,
+        kernel: usize,
+        arguments: &[Argument],
+        range: NdRange,
+        uses: &[(usize, bool)],
+    ) -> Option<Made> {
         self.set_arguments(kernel, arguments);
         Some(Made::new(Command::Launch { kernel: self.kernels[kernel].id, range }, uses))
     }
@@ -142,8 +197,10 @@ impl Builder<'_> {
         };
         let groups = [Some([16, 1, 1]), Some([1, 1, 1]), Some([4, 2, 1]), Some([2, 2, 2]), None];
         let range = self.index_space(source.unwrap_or(target).elements.min(target.elements), &groups)?;
-        let (kernel, null) = (self.kernel(Function::Blend), self.dice.pick(&[Argument::Null, Argument::NullHandle]));
-        let arguments = [target.argument, source.map_or(null, |source| source.argument), self.salt(kernel, 2)];
+        let (kernel, null) =
+            (self.kernel(Function::Blend), self.dice.pick(&[Argument::Null, Argument::NullHandle]));
+        let arguments =
+            [target.argument, source.map_or(null, |source| source.argument), self.salt(kernel, 2)];
         let read = source.unwrap_or(target).index;
         self.launch_with(kernel, &arguments, range, &[(read, false), (target.index, true)])
     }
@@ -164,11 +221,18 @@ impl Builder<'_> {
 
     fn mirror(&mut self) -> Option<Made> {
         let target = self.array(Access::ReadWrite, 4, |_, _, _| true)?;
-        let bias = self.array(Access::ReadOnly, 4, |this, index, memory| memory.is_buffer() && memory.size() <= 1024 && !this.aliases(index, target.index))?;
+        let bias = self.array(Access::ReadOnly, 4, |this, index, memory| {
+            memory.is_buffer() && memory.size() <= 1024 && !this.aliases(index, target.index)
+        })?;
         let range = self.index_space(target.elements, &[Some([8, 1, 1])])?;
         let [values, ids] = [(); 2].map(|()| Argument::Local(self.dice.pick(&[32, 32, 36, 512])));
         let kernel = self.kernel(Function::Mirror);
-        self.launch_with(kernel, &[target.argument, values, ids, bias.argument], range, &[(bias.index, false), (target.index, true)])
+        self.launch_with(
+            kernel,
+            &[target.argument, values, ids, bias.argument],
+            range,
+            &[(bias.index, false), (target.index, true)],
+        )
     }
 
     /// A launch with no work-items, which only orders. It needs a wait list (G-14).
@@ -187,20 +251,40 @@ impl Builder<'_> {
 
     pub fn launch_on_image(&mut self) -> Option<Made> {
         let stores = self.dice.one_in(2);
-        let (access, writes_3d) = (if stores { Access::WriteOnly } else { Access::ReadOnly }, self.profile.has(Capability::Writes3d));
+        let (access, writes_3d) = (
+            if stores { Access::WriteOnly } else { Access::ReadOnly },
+            self.profile.has(Capability::Writes3d),
+        );
         let (index, image, spec) = self.choose_image(stores, |memory, spec| {
-            spec.format.1.is_unsigned() && memory.flags.allows(access) && (!stores || spec.kind != ImageKind::D3 || writes_3d)
+            spec.format.1.is_unsigned()
+                && memory.flags.allows(access)
+                && (!stores || spec.kind != ImageKind::D3 || writes_3d)
         })?;
-        let target = if stores { None } else { Some(self.array(Access::WriteOnly, 4, |this, other, _| !this.aliases(other, index))?) };
-        let global = limit_pixels(self.image_region(&[spec]), target.map_or(256, |target| target.elements.min(256)));
+        let target = if stores {
+            None
+        } else {
+            Some(self.array(Access::WriteOnly, 4, |this, other, _| !this.aliases(other, index))?)
+        };
+        let global =
+            limit_pixels(self.image_region(&[spec]), target.map_or(256, |target| target.elements.min(256)));
         let [x, y, z] = self.image_place(image.id, &spec, global).origin;
         let range = NdRange { dimensions: spec.kind.axes() as u8, global, offset: None, local: Some([1; 3]) };
         let (pixels, origin) = (Argument::Memory(image.id), Argument::Value(Scalar::Uint4([x, y, z, 0])));
         let kernel = self.kernel(if stores { Function::Store(spec.kind) } else { Function::Load(spec.kind) });
         match target {
-            Some(target) => self.launch_with(kernel, &[target.argument, pixels, origin], range, &[(index, false), (target.index, true)]),
+            Some(target) => self.launch_with(
+                kernel,
+                &[target.argument, pixels, origin],
+                range,
+                &[(index, false), (target.index, true)],
+            ),
             None => {
-                let arguments = [pixels, origin, self.salt(kernel, 2), Argument::Value(Scalar::Uint(spec.format.1.mask()))];
+                let arguments = [
+                    pixels,
+                    origin,
+                    self.salt(kernel, 2),
+                    Argument::Value(Scalar::Uint(spec.format.1.mask())),
+                ];
                 self.launch_with(kernel, &arguments, range, &[(index, true)])
             }
         }

@@ -10,7 +10,10 @@ impl Builder<'_> {
         let live = self.memories.iter().filter(|memory| memory.references > 0).count();
         let (index, _) = self.choose(true, |this, index, memory| {
             // A buffer stays for as long as an image made from it (G-15).
-            let backs_image = this.memories.iter().any(|other| other.parent == Some(index) && other.references > 0 && other.image().is_some());
+            let backs_image = this
+                .memories
+                .iter()
+                .any(|other| other.parent == Some(index) && other.references > 0 && other.image().is_some());
             live > 1 && !memory.pinned && !backs_image
         })?;
         self.release(index);
@@ -50,7 +53,9 @@ impl Builder<'_> {
     }
 
     pub fn release_event(&mut self) -> Option<()> {
-        let node = self.some_event().filter(|&node| !self.nodes[node].pinned && !self.gates.unset().contains(node))?;
+        let node = self
+            .some_event()
+            .filter(|&node| !self.nodes[node].pinned && !self.gates.unset().contains(node))?;
         self.push(Op::Release(self.event_of(node)));
         self.nodes[node].event = None;
         self.known.events.remove(node);
@@ -62,7 +67,9 @@ impl Builder<'_> {
             0 | 1 => return self.replace_queue(),
             2 if self.context == Id::CONTEXT && !self.programs.is_empty() => self.programs.pop()?.1,
             _ => {
-                let index = self.dice.find(self.kernels.len(), |index| !self.kernels[index].cached && !self.kernels[index].pinned)?;
+                let index = self.dice.find(self.kernels.len(), |index| {
+                    !self.kernels[index].cached && !self.kernels[index].pinned
+                })?;
                 self.kernels.swap_remove(index).id
             }
         };
@@ -73,7 +80,8 @@ impl Builder<'_> {
 
     /// Releases a queue with work in it, which flushes it, and makes another.
     fn replace_queue(&mut self) -> Option<()> {
-        let queue = Some(self.any_queue()).filter(|&queue| !self.queues[queue].pinned && self.queues.len() < MAX_QUEUES)?;
+        let queue = Some(self.any_queue())
+            .filter(|&queue| !self.queues[queue].pinned && self.queues.len() < MAX_QUEUES)?;
         let farewell = self.enqueue(Command::Marker, queue, &[], true, false);
         self.nodes[farewell].pinned = true;
         self.settle_gates();
@@ -96,7 +104,11 @@ impl Builder<'_> {
             3 | 4 => self.some_event().map(|node| self.event_of(node))?,
             5 => Some(self.any_queue()).map(|queue| self.queues[queue].id)?,
             6 => self.kernels.iter().find(|kernel| !kernel.cached)?.id,
-            _ => self.programs.first().map(|&(_, program)| program).or((self.context != Id::CONTEXT).then_some(self.context))?,
+            _ => self
+                .programs
+                .first()
+                .map(|&(_, program)| program)
+                .or((self.context != Id::CONTEXT).then_some(self.context))?,
         };
         self.settle_gates();
         self.push(Op::Retain(id));

@@ -1,5 +1,6 @@
 //! Maps, unmaps, and what the host does in between.
 
+use crate::generate::Feature;
 use crate::generate::builder::Builder;
 use crate::generate::memory::Memory;
 use crate::generate::order::Made;
@@ -21,26 +22,45 @@ pub struct Mapping {
 impl Builder<'_> {
     /// A map that can be open alongside those that are.
     pub fn make_map(&mut self, mode: MapMode) -> Option<(Made, Mapping)> {
-        let allows = |memory: &Memory| (!mode.reads() || memory.flags.host_reads()) && (!mode.writes() || memory.flags.host_writes());
+        let allows = |memory: &Memory| {
+            (!mode.reads() || memory.flags.host_reads()) && (!mode.writes() || memory.flags.host_writes())
+        };
         // Often an object that is mapped already.
-        let again = self.mappings.last().map(|open| open.memory).filter(|&index| self.dice.one_in(2) && allows(&self.memories[index]));
-        let index = again.or_else(|| self.dice.find(self.memories.len(), |index| self.memories[index].references > 0 && allows(&self.memories[index])))?;
+        let again = self
+            .mappings
+            .last()
+            .map(|open| open.memory)
+            .filter(|&index| self.dice.one_in(2) && allows(&self.memories[index]));
+        let index = again.or_else(|| {
+            self.dice.find(self.memories.len(), |index| {
+                self.memories[index].references > 0 && allows(&self.memories[index])
+            })
+        })?;
         let memory = self.memories[index];
         let (of, region, shape);
         if let Some(spec) = memory.image() {
             region = self.image_region(&[spec]);
             of = self.image_place(memory.id, &spec, region);
-            shape = if memory.parent.is_some() { spec.pitched() } else { spec.packed() }.part(of.origin, region, spec.format.pixel_bytes());
+            shape = if memory.parent.is_some() { spec.pitched() } else { spec.packed() }.part(
+                of.origin,
+                region,
+                spec.format.pixel_bytes(),
+            );
         } else {
             region = [self.byte_count(memory.size()), 1, 1];
             of = Place::at(memory.id, self.dice.offset(memory.size() - region[0]));
             shape = Strided::linear(of.offset.into(), region[0].into());
         }
-        let span = Span { offset: memory.span.offset + shape.start as u32, size: (shape.end() - shape.start) as u32 };
+        let span = Span {
+            offset: memory.span.offset + shape.start as u32,
+            size: (shape.end() - shape.start) as u32,
+        };
         let coexists = |open: &Mapping| {
             let alike = open.mode.writes() == mode.writes() && !memory.is_svm();
             self.memories[open.memory].root != memory.root
-                || open.span.offset != span.offset && (!self.aliases(open.memory, index) || alike && !(mode.writes() && open.span.overlaps(span)))
+                || open.span.offset != span.offset
+                    && (!self.aliases(open.memory, index)
+                        || alike && !(mode.writes() && open.span.overlaps(span)))
         };
         if self.mappings.len() >= 4 || !self.mappings.iter().all(coexists) {
             return None;
@@ -51,7 +71,13 @@ impl Builder<'_> {
     }
 
     pub fn map(&mut self) -> Option<()> {
-        let mode = self.dice.pick(&[MapMode::Read, MapMode::Read, MapMode::Write, MapMode::ReadWrite, MapMode::Invalidate]);
+        let mode = self.dice.pick(&[
+            MapMode::Read,
+            MapMode::Read,
+            MapMode::Write,
+            MapMode::ReadWrite,
+            MapMode::Invalidate,
+        ]);
         let (made, mapping) = self.make_map(mode)?;
         let node = self.submit(made);
         self.mappings.push(Mapping { node, ..mapping });
@@ -63,7 +89,9 @@ impl Builder<'_> {
 
     pub fn use_some_mapping(&mut self) -> Option<()> {
         // Blocking is slow, so prefer a mapping that is ready.
-        let index = self.dice.find(self.mappings.len(), |index| self.known.done.contains(self.mappings[index].node))?;
+        let index = self
+            .dice
+            .find(self.mappings.len(), |index| self.known.done.contains(self.mappings[index].node))?;
         self.use_mapping(index);
         Some(())
     }
@@ -77,9 +105,11 @@ impl Builder<'_> {
             self.push(Op::Check { memory: id, part: None });
         }
         if mode.writes() {
-            let partial = self.memories[memory].image().is_none() && self.dice.one_in(if discarded { 16 } else { 2 });
+            let partial =
+                self.memories[memory].image().is_none() && self.dice.one_in(if discarded { 16 } else { 2 });
             let size = self.dice.length(span.size);
-            let (part, data) = (partial.then(|| Span { offset: self.dice.offset(span.size - size), size }), self.noise());
+            let (part, data) =
+                (partial.then(|| Span { offset: self.dice.offset(span.size - size), size }), self.noise());
             self.push(Op::Store { memory: id, data, part });
         }
     }
@@ -88,7 +118,9 @@ impl Builder<'_> {
         let index = self.dice.find(self.mappings.len(), |_| true)?;
         let Mapping { mode, used, node, .. } = self.mappings[index];
         // Some unmaps follow their map in the queue alone, with the host never waiting.
-        if used && !self.known.done.contains(node) || !used && (mode == MapMode::Invalidate || !self.dice.one_in(5)) {
+        if used && !self.known.done.contains(node)
+            || !used && (mode == MapMode::Invalidate || !self.dice.one_in(5))
+        {
             self.use_mapping(index);
         }
         let made = self.make_unmap(index);
@@ -99,25 +131,60 @@ impl Builder<'_> {
     /// An unmap counts as a write, so that no later map is live at the same address as this one (G-10).
     pub fn make_unmap(&mut self, index: usize) -> Made {
         let mapping = self.mappings.swap_remove(index);
-        Made { after: Set::of(mapping.node), ..Made::new(Command::Unmap(mapping.id), &[(mapping.memory, true)]) }
+        Made {
+            after: Set::of(mapping.node),
+            ..Made::new(Command::Unmap(mapping.id), &[(mapping.memory, true)])
+        }
     }
 
     /// A read into a mapping, or a write from one.
     pub fn mapped_transfer(&mut self) -> Option<()> {
-        let index = self.dice.find(self.mappings.len(), |index| self.memories[self.mappings[index].memory].image().is_none())?;
+        let index = self.dice.find(self.mappings.len(), |index| {
+            self.memories[self.mappings[index].memory].image().is_none()
+        })?;
         let mapping = self.mappings[index];
-        let writes = !mapping.mode.writes() || self.dice.one_in(2);
-        let root = self.memories[mapping.memory].root;
-        let (other, buffer) = self.choose_for_host(writes, |memory| memory.is_buffer() && memory.root != root)?;
+        let (root, writes) =
+            (self.memories[mapping.memory].root, !mapping.mode.writes() || self.dice.one_in(2));
+        let buffer = self.choose_for_host(writes, |memory| memory.is_buffer() && memory.root != root)?;
         self.use_mapping(index);
-        let size = self.byte_count(buffer.size().min(mapping.span.size));
-        let mapped = Place::at(mapping.id, self.dice.offset(mapping.span.size - size));
-        let place = Place::at(buffer.id, self.dice.offset(buffer.size() - size));
-        let command = match writes {
-            true => Command::linear(TransferCall::WriteBuffer, mapped, place, size),
-            false => Command::linear(TransferCall::ReadBuffer, place, mapped, size),
-        };
-        self.mappings[index].node = self.submit(Made::new(command, &[(other, writes)]));
+        let made = self.transfer_through(mapping.id, mapping.span.size, buffer, writes);
+        self.mappings[index].node = self.submit(made);
         Some(())
+    }
+
+    /// A read or write of a buffer whose host side is existing memory of `size` bytes.
+    pub fn transfer_through(
+        &mut self,
+        host: Id,
+        size: u32,
+        (index, buffer): (usize, Memory),
+        writes: bool,
+    ) -> Made {
+        use TransferCall::*;
+        let (most, sides) = (buffer.size().min(size), [(host, size), (buffer.id, buffer.size())]);
+        let rect = self.has(Feature::Rect) && self.dice.one_in(3);
+        let region = if rect { self.rect_region(most) } else { [self.byte_count(most), 1, 1] };
+        let [host, place] = sides.map(|(id, size)| {
+            if rect {
+                self.rect_in(id, region, size)
+            } else {
+                Place::at(id, self.dice.offset(size - region[0]))
+            }
+        });
+        let command = match writes {
+            true => Command::Transfer {
+                call: if rect { WriteBufferRect } else { WriteBuffer },
+                from: host,
+                to: place,
+                region,
+            },
+            false => Command::Transfer {
+                call: if rect { ReadBufferRect } else { ReadBuffer },
+                from: place,
+                to: host,
+                region,
+            },
+        };
+        Made::new(command, &[(index, writes)])
     }
 }

@@ -37,11 +37,18 @@ impl Builder<'_> {
         let offers = |capability| self.profile.has(capability);
         let queue = self.dice.find(self.queues.len(), |index| {
             let queue = &self.queues[index];
-            let profiling = offers(if queue.profiling { Capability::RecordProfiling } else { Capability::RecordUnprofiled });
-            queue.farewell.is_none() && profiling && (!queue.out_of_order || offers(Capability::RecordOutOfOrder))
+            let profiling = offers(if queue.profiling {
+                Capability::RecordProfiling
+            } else {
+                Capability::RecordUnprofiled
+            });
+            queue.farewell.is_none()
+                && profiling
+                && (!queue.out_of_order || offers(Capability::RecordOutOfOrder))
         });
         let queue = queue.filter(|_| self.recorded.len() < 4)?;
-        let implicit = !self.queues[queue].out_of_order && offers(Capability::RecordInOrder) && self.dice.one_in(2);
+        let implicit =
+            !self.queues[queue].out_of_order && offers(Capability::RecordInOrder) && self.dice.one_in(2);
         let simultaneous = offers(Capability::SimultaneousUse) && self.dice.one_in(2);
         self.queues[queue].pinned = true;
         let queue_id = self.queues[queue].id;
@@ -51,20 +58,35 @@ impl Builder<'_> {
         let (mut earlier, mut fenced): (Vec<(usize, bool, Id)>, usize) = (Vec::new(), 0);
         for _ in 0..self.dice.between(3, 20) {
             let Some(Made { command, uses, .. }) = self.recordable() else { continue };
-            let conflicts = |&&(used, written, _): &&(usize, bool, Id)| uses.iter().any(|&(index, writes)| (writes || written) && self.aliases(index, used));
-            let mut wait: Ids = earlier[fenced..].iter().filter(conflicts).map(|&(.., point)| point).filter(|_| !implicit).collect();
+            let conflicts = |&&(used, written, _): &&(usize, bool, Id)| {
+                uses.iter().any(|&(index, writes)| (writes || written) && self.aliases(index, used))
+            };
+            let mut wait: Ids = earlier[fenced..]
+                .iter()
+                .filter(conflicts)
+                .map(|&(.., point)| point)
+                .filter(|_| !implicit)
+                .collect();
             wait.dedup();
             if !wait.is_empty() && self.has(Feature::Barriers) && self.dice.one_in(3) {
                 if self.dice.one_in(2) {
                     (wait, fenced) = (Ids::new(), earlier.len());
                 }
-                self.push(Op::Record { into, command: Command::Barrier, wait: std::mem::take(&mut wait), point: None });
+                self.push(Op::Record {
+                    into,
+                    command: Command::Barrier,
+                    wait: std::mem::take(&mut wait),
+                    point: None,
+                });
             }
             let kernel = if let Command::Launch { kernel, .. } = command { Some(kernel) } else { None };
             let point = self.define(|id| Op::Record { into, command, wait, point: Some(id) });
             earlier.extend(uses.iter().map(|&(index, writes)| (index, writes, point)));
             if let Some(id) = kernel {
-                self.kernels.iter_mut().filter(|kernel| kernel.id == id).for_each(|kernel| kernel.pinned = true);
+                self.kernels
+                    .iter_mut()
+                    .filter(|kernel| kernel.id == id)
+                    .for_each(|kernel| kernel.pinned = true);
                 self.disturb_kernel(id);
             }
         }
@@ -87,7 +109,11 @@ impl Builder<'_> {
             return None;
         }
         self.work += uses.iter().map(|&(memory, _)| u64::from(self.memories[memory].size())).sum::<u64>();
-        let made = Made { after: last_run.map_or(Set::default(), Set::of), queue: Some(queue), ..Made::new(Command::Run(id), uses) };
+        let made = Made {
+            after: last_run.map_or(Set::default(), Set::of),
+            queue: Some(queue),
+            ..Made::new(Command::Run(id), uses)
+        };
         if let Some(node) = last_run.filter(|_| !simultaneous) {
             self.wait_for(node);
         }

@@ -36,15 +36,27 @@ impl Builder<'_> {
         self.wait_until_unused(index);
         self.push(Op::Check { memory: memory.id, part: None });
         let size = self.dice.length(memory.size());
-        let (part, data) = (Some(Span { offset: self.dice.offset(memory.size() - size), size }), self.noise());
+        let (part, data) =
+            (Some(Span { offset: self.dice.offset(memory.size() - size), size }), self.noise());
         self.push(Op::Store { memory: memory.id, data, part });
+        // It is host memory to a transfer too.
+        let writes = self.dice.one_in(2);
+        if let Some(buffer) = self.choose_for_host(writes, Memory::is_buffer).filter(|_| self.dice.one_in(2))
+        {
+            let mut made = self.transfer_through(memory.id, memory.size(), buffer, writes);
+            made.uses.push((index, !writes));
+            self.submit(made);
+        }
         Some(())
     }
 
     pub fn free_svm(&mut self) -> Option<()> {
         let (mut allocations, mut uses) = (Ids::new(), Vec::new());
         for _ in 0..self.dice.between(1, 2) {
-            let Some((index, memory)) = self.choose(true, |_, _, memory| memory.is_svm() && !memory.pinned) else { break };
+            let Some((index, memory)) = self.choose(true, |_, _, memory| memory.is_svm() && !memory.pinned)
+            else {
+                break;
+            };
             self.read_back(index);
             self.memories[index].references = 0;
             allocations.push(memory.id);

@@ -11,14 +11,27 @@ use crate::trace::{Command, Id, Ids, Op, Place, Pointer, Strided, TransferCall};
 impl Builder<'_> {
     /// A transfer between `memories[index]` at `place` and new host memory, which has `host_bytes` and is
     /// addressed like `host`.
-    pub fn host_transfer(&mut self, call: TransferCall, (index, place): (usize, Place), host: Place, region: [u32; 3], host_bytes: u32, writes: bool) -> Made {
+    pub fn host_transfer(
+        &mut self,
+        call: TransferCall,
+        (index, place): (usize, Place),
+        host: Place,
+        region: [u32; 3],
+        host_bytes: u32,
+        writes: bool,
+    ) -> Made {
         let alignment = self.memories[index].image().map_or(1, |spec| spec.format.pixel_bytes());
-        let shared = (writes && host_bytes <= Mix::SMALL && self.dice.percent(70)).then(|| self.shared_source(host_bytes, alignment));
+        let shared = (writes && host_bytes <= Mix::SMALL && self.dice.percent(70))
+            .then(|| self.shared_source(host_bytes, alignment));
         let Pointer { memory, offset } = shared.unwrap_or_else(|| self.host_block(host_bytes, alignment));
         let host = Place { memory, offset, ..host };
         let (from, to) = if writes { (host, place) } else { (place, host) };
         let made = Made::new(Command::Transfer { call, from, to, region }, &[(index, writes)]);
-        Made { read_into: (!writes).then_some(memory), source: (writes && shared.is_none()).then_some(memory), ..made }
+        Made {
+            read_into: (!writes).then_some(memory),
+            source: (writes && shared.is_none()).then_some(memory),
+            ..made
+        }
     }
 
     fn shared_source(&mut self, bytes: u32, alignment: u32) -> Pointer {
@@ -36,7 +49,9 @@ impl Builder<'_> {
         use TransferCall::*;
         let memory = self.memories[index];
         let (call, region, bytes) = match memory.image() {
-            Some(spec) => (if writes { WriteImage } else { ReadImage }, spec.size, spec.packed().bytes() as u32),
+            Some(spec) => {
+                (if writes { WriteImage } else { ReadImage }, spec.size, spec.packed().bytes() as u32)
+            }
             None if memory.is_svm() => (SvmMemcpy, [memory.size(), 1, 1], memory.size()),
             None => (if writes { WriteBuffer } else { ReadBuffer }, [memory.size(), 1, 1], memory.size()),
         };
@@ -53,7 +68,10 @@ impl Builder<'_> {
                 Some(spec) => (spec.size, spec.format.pixel_bytes()),
                 None => ([memory.size(), 1, 1], 1 << memory.size().trailing_zeros().min(7)),
             };
-            Made::new(Command::Fill { to: Place::at(memory.id, 0), region, pattern: self.noise(), pattern_size }, &[(index, true)])
+            Made::new(
+                Command::Fill { to: Place::at(memory.id, 0), region, pattern: self.noise(), pattern_size },
+                &[(index, true)],
+            )
         } else {
             return;
         };
@@ -61,12 +79,24 @@ impl Builder<'_> {
     }
 
     /// Memory that a read or write command may use.
-    pub fn choose_for_host(&mut self, writes: bool, test: impl Fn(&Memory) -> bool) -> Option<(usize, Memory)> {
-        self.choose(writes, |_, _, memory| test(memory) && if writes { memory.flags.host_writes() } else { memory.flags.host_reads() })
+    pub fn choose_for_host(
+        &mut self,
+        writes: bool,
+        test: impl Fn(&Memory) -> bool,
+    ) -> Option<(usize, Memory)> {
+        self.choose(writes, |_, _, memory| {
+            test(memory) && if writes { memory.flags.host_writes() } else { memory.flags.host_reads() }
+        })
     }
 
-    pub fn linear_host_transfer(&mut self, call: TransferCall, (index, memory): (usize, Memory), writes: bool) -> Made {
-        let size = if !writes && self.dice.one_in(2) { memory.size() } else { self.byte_count(memory.size()) };
+    pub fn linear_host_transfer(
+        &mut self,
+        call: TransferCall,
+        (index, memory): (usize, Memory),
+        writes: bool,
+    ) -> Made {
+        let size =
+            if !writes && self.dice.one_in(2) { memory.size() } else { self.byte_count(memory.size()) };
         let place = Place::at(memory.id, self.dice.offset(memory.size() - size));
         self.host_transfer(call, (index, place), Place::default(), [size, 1, 1], size, writes)
     }
@@ -102,7 +132,8 @@ impl Builder<'_> {
             size = self.byte_count(source.size().min(target.size()));
             offsets = [source, target].map(|memory| self.dice.offset(memory.size() - size));
         }
-        let command = Command::linear(call, Place::at(source.id, offsets[0]), Place::at(target.id, offsets[1]), size);
+        let command =
+            Command::linear(call, Place::at(source.id, offsets[0]), Place::at(target.id, offsets[1]), size);
         Some(Made::new(command, &[(from_index, false), (to_index, true)]))
     }
 
@@ -122,7 +153,10 @@ impl Builder<'_> {
             1 => crate::trace::Data::Bytes(self.noise().to_vec(self.dice.pick(&[1, 2, 4])).into()),
             _ => self.noise(),
         };
-        Some(Made::new(Command::Fill { to, region: [count * pattern_size, 1, 1], pattern, pattern_size }, &[(index, true)]))
+        Some(Made::new(
+            Command::Fill { to, region: [count * pattern_size, 1, 1], pattern, pattern_size },
+            &[(index, true)],
+        ))
     }
 
     pub fn fill(&mut self) -> Option<Made> {
@@ -135,7 +169,11 @@ impl Builder<'_> {
         let place = self.rect_in(memory.id, region, memory.size());
         let pitches = self.pitches(region, 1);
         let shape = Strided::new(region, 1, pitches.0, pitches.1);
-        let spare = if shape.slice_pitch <= 512 { self.dice.pick(&[0, 2 * shape.slice_pitch]) } else { 2 * shape.row_pitch.min(512) };
+        let spare = if shape.slice_pitch <= 512 {
+            self.dice.pick(&[0, 2 * shape.slice_pitch])
+        } else {
+            2 * shape.row_pitch.min(512)
+        };
         let bytes = (shape.padded_end() + spare) as u32;
         let host = self.rect_at(Id::MAIN, region, pitches, bytes)?;
         Some(self.host_transfer(call, (index, place), host, region, bytes, writes))
@@ -173,7 +211,9 @@ impl Builder<'_> {
         let (first, memory) = self.choose(true, |_, _, memory| migrates_svm || !memory.is_svm())?;
         let mut uses = vec![(first, true)];
         for _ in 0..self.dice.below(3) {
-            let fits = |this: &Self, index, other: &Memory| other.is_svm() == memory.is_svm() && uses.iter().all(|&(used, _)| !this.aliases(used, index));
+            let fits = |this: &Self, index, other: &Memory| {
+                other.is_svm() == memory.is_svm() && uses.iter().all(|&(used, _)| !this.aliases(used, index))
+            };
             let another = self.choose(true, fits);
             uses.extend(another.map(|(index, _)| (index, true)));
         }

@@ -110,7 +110,9 @@ impl Order {
             let free = || (1..LANES).filter(|&lane| marks[lane] == tails[lane]);
             let lane = match owner {
                 Id::MAIN => Some(0),
-                _ => free().find(|&lane| owners[lane] == owner).or_else(|| free().min_by_key(|&lane| tails[lane])),
+                _ => free()
+                    .find(|&lane| owners[lane] == owner)
+                    .or_else(|| free().min_by_key(|&lane| tails[lane])),
             };
             if let Some(lane) = lane {
                 (tails[lane], owners[lane], marks[lane]) = (rank, owner, rank);
@@ -162,7 +164,9 @@ impl Order {
             for from in self.predecessors(node) {
                 if from == first {
                     return true;
-                } else if !self.on_lane[from as usize] && self.ranks[from as usize] > self.ranks[first as usize] {
+                } else if !self.on_lane[from as usize]
+                    && self.ranks[from as usize] > self.ranks[first as usize]
+                {
                     frontier.push(self.ranks[from as usize]);
                 }
             }
@@ -198,7 +202,8 @@ impl Order {
                 successors[from as usize].push(node);
             }
         }
-        let mut ready: Vec<Node> = self.sorted.iter().copied().filter(|&node| waiting[node as usize] == 0).collect();
+        let mut ready: Vec<Node> =
+            self.sorted.iter().copied().filter(|&node| waiting[node as usize] == 0).collect();
         let mut order = Vec::new();
         while !ready.is_empty() {
             let node = ready.swap_remove(pick(ready.len()));

@@ -10,12 +10,18 @@ use crate::trace::Op;
 use crate::validate::steps::{QueueLog, Recording};
 use crate::validate::{Checked, Kind, Plan, violation};
 
-pub fn check(plan: &Plan, obligations: &Obligations, logs: &[QueueLog], recordings: &[Recording]) -> Checked<EnumSet<Rule>> {
+pub fn check(
+    plan: &Plan,
+    obligations: &Obligations,
+    logs: &[QueueLog],
+    recordings: &[Recording],
+) -> Checked<EnumSet<Rule>> {
     for &(id, step) in &obligations.handle_uses {
         if let Some(release) = plan.objects[id].released.filter(|&release| release != step)
             && !plan.called_before(step, release)
         {
-            let message = format_args!("another thread may still be using {} at step {step}", plan.objects.name(id));
+            let message =
+                format_args!("another thread may still be using {} at step {step}", plan.objects.name(id));
             return violation(Rule::Rel1, release as usize, Some(step as usize), message);
         }
     }
@@ -25,7 +31,8 @@ pub fn check(plan: &Plan, obligations: &Obligations, logs: &[QueueLog], recordin
         let Some(release) = plan.objects[long].released else { continue };
         if !plan.objects[short].released.is_some_and(|gone| plan.called_before(gone, release)) {
             if rule != Rule::G15 {
-                let message = format_args!("{} goes before {}", plan.objects.name(long), plan.objects.name(short));
+                let message =
+                    format_args!("{} goes before {}", plan.objects.name(long), plan.objects.name(short));
                 return violation(rule, release as usize, None, message);
             }
             grey |= rule;
@@ -53,7 +60,9 @@ fn commands_end_in_time(plan: &Plan, obligations: &Obligations, logs: &[QueueLog
         }
     }
     last_release.remove(&crate::trace::Id::CONTEXT);
-    let Some(end) = plan.info.iter().rev().find(|info| info.by == crate::trace::Id::MAIN) else { return Ok(()) };
+    let Some(end) = plan.info.iter().rev().find(|info| info.by == crate::trace::Id::MAIN) else {
+        return Ok(());
+    };
     for (_, object) in plan.objects.iter() {
         let Kind::Queue(queue) = object.kind else { continue };
         let deadline = last_release.get(&object.context).map_or(end.end, |&step| plan.info[step].call);

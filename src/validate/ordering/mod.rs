@@ -53,7 +53,21 @@ pub(super) struct FlushDemand {
 }
 
 pub(super) fn check<'t>(trace: &'t Trace, epilogue: Vec<Step>, walk: Walk) -> Checked<Plan<'t>> {
-    let Walk { objects, mut graph, info, effects, uses, storages, needs, grey, obligations, logs, recordings, failed_event, .. } = walk;
+    let Walk {
+        objects,
+        mut graph,
+        info,
+        effects,
+        uses,
+        storages,
+        needs,
+        grey,
+        obligations,
+        logs,
+        recordings,
+        failed_event,
+        ..
+    } = walk;
     for &(memory, destructor) in &obligations.destructors {
         if let Some(release) = objects[memory].released {
             graph.link(info[release as usize].call, destructor);
@@ -68,13 +82,14 @@ pub(super) fn check<'t>(trace: &'t Trace, epilogue: Vec<Step>, walk: Walk) -> Ch
         let step = *cycle.iter().filter(blocks).min().unwrap_or(&cycle[0]);
         violation(Rule::Ord8, step, None, "it waits for a user event that is set only after it")
     })?;
-    let mut plan = Plan { trace, objects, needs, grey, storages, failed_event, epilogue, info, effects, order };
+    let mut plan =
+        Plan { trace, objects, needs, grey, storages, failed_event, epilogue, info, effects, uses, order };
 
     for &Precedence { first, second, rule } in &obligations.precedences {
         plan.require_order(first, second, rule)?;
     }
     plan.grey |= progress::check(&plan, &obligations, &logs)?;
-    plan.grey |= races::check(&plan, &uses)?;
+    plan.grey |= races::check(&plan)?;
     plan.grey |= lifetimes::check(&plan, &obligations, &logs, &recordings)?;
     Ok(plan)
 }

@@ -16,7 +16,8 @@ pub fn check(plan: &Plan, obligations: &Obligations, logs: &[QueueLog]) -> Check
 }
 
 fn flushes(plan: &Plan, demands: &[FlushDemand], logs: &[QueueLog]) -> Checked<EnumSet<Rule>> {
-    let on_thread = |node| plan.objects.actor(plan.order.owner_of(node)).is_some_and(|actor| actor.role == Role::Thread);
+    let on_thread =
+        |node| plan.objects.actor(plan.order.owner_of(node)).is_some_and(|actor| actor.role == Role::Thread);
     let first_blocked = LazyCell::new(|| plan.order.first_following(on_thread));
     let mut grey = EnumSet::new();
     for &FlushDemand { event, waiter, command } in demands {
@@ -36,7 +37,8 @@ fn flushes(plan: &Plan, demands: &[FlushDemand], logs: &[QueueLog]) -> Checked<E
         if !in_time {
             let rule = if command.is_some() { Rule::Ord7 } else { Rule::Ord6 };
             let (event, queue) = (plan.objects.name(event), plan.objects.name(queue));
-            let message = format_args!("it waits for {event}, but {queue} is not flushed after step {source}");
+            let message =
+                format_args!("it waits for {event}, but {queue} is not flushed after step {source}");
             return violation(rule, plan.order.step_of(waiter), Some(source as usize), message);
         } else if command.is_some() {
             grey |= Rule::G2;
@@ -86,7 +88,13 @@ fn released_while_held<T>(plan: &Plan, release: u32, gate: Id, waiter: u32) -> C
 
 /// Whether a gate is set only after the end of a command that may have been enqueued behind its waiter.
 /// A driver that runs all commands in the order of their calls would then never get there.
-fn needs_overtaking(plan: &Plan, obligations: &Obligations, logs: &[QueueLog], waiter: u32, set: u32) -> bool {
+fn needs_overtaking(
+    plan: &Plan,
+    obligations: &Obligations,
+    logs: &[QueueLog],
+    waiter: u32,
+    set: u32,
+) -> bool {
     let (waiting, setting) = (&plan.info[waiter as usize], &plan.info[set as usize]);
     if waiting.by == setting.by && waiting.blocks_before == setting.blocks_before {
         return false;
@@ -94,12 +102,19 @@ fn needs_overtaking(plan: &Plan, obligations: &Obligations, logs: &[QueueLog], w
     let mut feeds = logs.iter().flat_map(|log| &log.feeds);
     let by_command = feeds.any(|feed| {
         let later = &feed.commands[feed.commands.partition_point(|&step| plan.called_before(step, waiter))..];
-        let mut window = later.iter().map(|&step| &plan.info[step as usize]).take_while(|info| plan.order.reaches(info.call, setting.call));
+        let mut window = later
+            .iter()
+            .map(|&step| &plan.info[step as usize])
+            .take_while(|info| plan.order.reaches(info.call, setting.call));
         window.any(|info| plan.order.reaches(info.done, setting.call))
     });
     // A finish also waits for whatever other threads happen to have put in its queue.
     let by_finish = obligations.finishes.iter().any(|&(finish, log)| {
-        let shared = logs[log as usize].feeds.iter().flat_map(|feed| feed.commands.first()).any(|&step| plan.info[step as usize].by != plan.info[finish as usize].by);
+        let shared = logs[log as usize]
+            .feeds
+            .iter()
+            .flat_map(|feed| feed.commands.first())
+            .any(|&step| plan.info[step as usize].by != plan.info[finish as usize].by);
         shared && !plan.called_before(finish, waiter) && plan.called_before(finish, set)
     });
     by_command || by_finish

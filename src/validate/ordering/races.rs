@@ -9,9 +9,9 @@ use crate::trace::{Devices, Id, Span};
 use crate::validate::effect::{Mode, Use};
 use crate::validate::{Checked, Class, Memory, Plan, violation};
 
-pub fn check(plan: &Plan, uses: &[Use]) -> Checked<EnumSet<Rule>> {
+pub fn check(plan: &Plan) -> Checked<EnumSet<Rule>> {
     // What races only if transfers claim their whole objects is grey, not undefined.
-    Sweep::new(plan, uses, false).run().or_else(|_| Ok(Sweep::new(plan, uses, true).run()? | Rule::G7))
+    Sweep::new(plan, false).run().or_else(|_| Ok(Sweep::new(plan, true).run()? | Rule::G7))
 }
 
 const NONE: u32 = u32::MAX;
@@ -49,9 +49,10 @@ struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    fn new(plan: &'a Plan, uses: &'a [Use], by_bytes: bool) -> Sweep<'a> {
+    fn new(plan: &'a Plan, by_bytes: bool) -> Sweep<'a> {
         let untouched = || SmallVec::from_slice(&[Segment { start: 0, writer: NONE, latest_reader: NONE }]);
         let histories = plan.storages.iter().map(|_| untouched()).collect();
+        let uses = &plan.uses;
         let visits = Vec::with_capacity(uses.len() * 2);
         Sweep { plan, uses, by_bytes, histories, visits, open_maps: Vec::new(), grey: EnumSet::new() }
     }
@@ -76,7 +77,12 @@ impl<'a> Sweep<'a> {
                 for open in self.open_maps.iter().filter(|open| open.used.conflicts_with(used)) {
                     if span(open.mapping).overlaps(span(mapping)) {
                         let unmap = self.plan.objects[open.mapping].released.map(|unmap| unmap as usize);
-                        return violation(Rule::Map4, step, unmap, format_args!("{} may still be mapped", name(open.mapping)));
+                        return violation(
+                            Rule::Map4,
+                            step,
+                            unmap,
+                            format_args!("{} may still be mapped", name(open.mapping)),
+                        );
                     } else if open.used.mode.writes() != used.mode.writes() {
                         self.grey |= Rule::G10;
                     }
@@ -85,8 +91,13 @@ impl<'a> Sweep<'a> {
             }
             Mode::Read | Mode::Write | Mode::Lend => {
                 if let Some(open) = self.open_maps.iter().find(|open| open.used.conflicts_with(used)) {
-                    let other = self.plan.objects[open.mapping].released.map_or(open.step, |unmap| unmap as usize);
-                    let message = format_args!("it uses {} while {} may be mapped", name(used.object), name(open.mapping));
+                    let other =
+                        self.plan.objects[open.mapping].released.map_or(open.step, |unmap| unmap as usize);
+                    let message = format_args!(
+                        "it uses {} while {} may be mapped",
+                        name(used.object),
+                        name(open.mapping)
+                    );
                     return violation(Rule::Map3, step, Some(other), message);
                 }
             }
@@ -100,7 +111,9 @@ impl<'a> Sweep<'a> {
         let span = match self.plan.trace.devices {
             _ if self.by_bytes => used.bytes,
             // Across devices, even disjoint sub-buffers are a grey area.
-            Devices::Halves | Devices::Pair if self.plan.objects.memory(used.object).is_some_and(Memory::is_object) => {
+            Devices::Halves | Devices::Pair
+                if self.plan.objects.memory(used.object).is_some_and(Memory::is_object) =>
+            {
                 Span::whole(self.plan.storages[history])
             }
             _ => used.claim,
@@ -117,12 +130,17 @@ impl<'a> Sweep<'a> {
                 }
             } else {
                 self.histories[history][at].latest_reader = self.visits.len() as u32;
-                self.visits.push(Visit { step: step as u32, used: index, earlier_reader: segment.latest_reader });
+                self.visits.push(Visit {
+                    step: step as u32,
+                    used: index,
+                    earlier_reader: segment.latest_reader,
+                });
             }
         }
         if used.mode.writes() && !covered.is_empty() {
             let segments = &mut self.histories[history];
-            segments[covered.start] = Segment { start: span.offset, writer: self.visits.len() as u32, latest_reader: NONE };
+            segments[covered.start] =
+                Segment { start: span.offset, writer: self.visits.len() as u32, latest_reader: NONE };
             if covered.len() > 1 {
                 segments.drain(covered.start + 1..covered.end);
             }
@@ -132,10 +150,15 @@ impl<'a> Sweep<'a> {
     }
 
     fn order_after(&mut self, visit: u32, step: usize, used: &Use) -> Checked {
-        let Some(visit) = self.visits.get(visit as usize).filter(|visit| visit.step as usize != step) else { return Ok(()) };
+        let Some(visit) = self.visits.get(visit as usize).filter(|visit| visit.step as usize != step) else {
+            return Ok(());
+        };
         let (plan, other, earlier) = (self.plan, visit.step as usize, &self.uses[visit.used as usize]);
         if earlier.mode == Mode::Lend {
-            let message = format_args!("this part of {} belongs to the object made at step {other}", plan.objects.name(used.object));
+            let message = format_args!(
+                "this part of {} belongs to the object made at step {other}",
+                plan.objects.name(used.object)
+            );
             return violation(Rule::Mem4, step, None, message);
         } else if used.from_call && plan.done_before_call(other, step) {
             return Ok(());
@@ -153,7 +176,10 @@ impl<'a> Sweep<'a> {
             _ => Rule::Race1,
         };
         let (first, second) = (other.min(step), other.max(step));
-        let message = format_args!("nothing orders it after step {first}, and both use {}", plan.objects.name(used.object));
+        let message = format_args!(
+            "nothing orders it after step {first}, and both use {}",
+            plan.objects.name(used.object)
+        );
         violation(rule, second, Some(first), message)
     }
 }

@@ -11,7 +11,15 @@ const MAX_THREADS: usize = 256;
 
 impl Actor {
     pub(super) fn starting_at(role: Role, first: Node, clock: HostClock) -> Kind {
-        Kind::Actor(Box::new(Actor { role, first, last: first, feeder: None, clock, blocks: 0, awaited: false }))
+        Kind::Actor(Box::new(Actor {
+            role,
+            first,
+            last: first,
+            feeder: None,
+            clock,
+            blocks: 0,
+            awaited: false,
+        }))
     }
 }
 
@@ -19,17 +27,30 @@ impl Walk {
     /// Checks that the step's actor may take it. Gives that actor's last node and its count of blocking steps.
     pub(super) fn enter(&mut self, step: &Step) -> Checked<(Node, u32)> {
         let Some(actor) = self.objects.actor(step.by) else {
-            return self.fail(Rule::Form, format_args!("id {} is not a thread or callback that has been started", step.by.0));
+            return self.fail(
+                Rule::Form,
+                format_args!("id {} is not a thread or callback that has been started", step.by.0),
+            );
         };
         require!(self, !actor.awaited, Form, "{} takes a step after it was awaited", self.name(step.by));
         let observes = matches!(step.op, Op::Poll(_) | Op::Query(_));
         match actor.role {
             Role::Thread => {}
             Role::Callback { stage: Stage::Complete, .. } => {
-                let allowed = matches!(step.op, Op::Check { .. } | Op::Store { .. } | Op::SetEvent { .. } | Op::Timestamps(_));
-                require!(self, observes || allowed, Evt6, "a callback may only query, check, store and set user events");
+                let allowed = matches!(
+                    step.op,
+                    Op::Check { .. } | Op::Store { .. } | Op::SetEvent { .. } | Op::Timestamps(_)
+                );
+                require!(
+                    self,
+                    observes || allowed,
+                    Evt6,
+                    "a callback may only query, check, store and set user events"
+                );
             }
-            Role::Callback { .. } => require!(self, observes, Evt5, "only a COMPLETE callback may do more than query"),
+            Role::Callback { .. } => {
+                require!(self, observes, Evt5, "only a COMPLETE callback may do more than query")
+            }
             Role::Destructor { .. } => return self.fail(Rule::Rel3, "a destructor callback takes no steps"),
         }
         if let Some(failed) = self.failed_event {
@@ -40,7 +61,12 @@ impl Walk {
                 Op::Poll(_) | Op::Settle | Op::Closing => true,
                 _ => false,
             };
-            require!(self, allowed, Evt4, "after a failed event, a trace only polls and waits for that event");
+            require!(
+                self,
+                allowed,
+                Evt4,
+                "after a failed event, a trace only polls and waits for that event"
+            );
         }
         Ok((actor.last, actor.blocks))
     }
@@ -61,7 +87,12 @@ impl Walk {
         match role {
             Role::Thread => {
                 self.obligations.threads += 1;
-                require!(self, self.obligations.threads <= MAX_THREADS, Limit, "more than {MAX_THREADS} threads");
+                require!(
+                    self,
+                    self.obligations.threads <= MAX_THREADS,
+                    Limit,
+                    "more than {MAX_THREADS} threads"
+                );
             }
             Role::Callback { event: event_id, stage } => {
                 let event = self.event(event_id)?;
@@ -70,7 +101,11 @@ impl Walk {
                     self.graph.link(event.completion, first);
                 }
                 if event.queue.is_some() {
-                    self.obligations.flushes.push(FlushDemand { event: event_id, waiter: first, command: None });
+                    self.obligations.flushes.push(FlushDemand {
+                        event: event_id,
+                        waiter: first,
+                        command: None,
+                    });
                 }
             }
             Role::Destructor { memory } => {
@@ -87,7 +122,13 @@ impl Walk {
     }
 
     pub(super) fn await_actor_or_signal(&mut self, id: Id) -> Checked {
-        require!(self, id != Id::MAIN && id != self.current.by, Ord8, "{} cannot be awaited here", self.name(id));
+        require!(
+            self,
+            id != Id::MAIN && id != self.current.by,
+            Ord8,
+            "{} cannot be awaited here",
+            self.name(id)
+        );
         let (node, clock) = match self.objects.kind(id) {
             Kind::Signal(clock) => (self.info[self.objects[id].created.unwrap_or(0) as usize].end, **clock),
             Kind::Actor(actor) => {
@@ -120,7 +161,12 @@ impl Walk {
             // Events and queues may keep an object alive, so the wait is safe only once all are gone.
             Role::Destructor { .. } => {
                 let all_gone = || self.defined.iter().all(|&id| self.objects[id].released.is_some());
-                require!(self, self.in_epilogue || all_gone(), Rel3, "a destructor is awaited before every object is released");
+                require!(
+                    self,
+                    self.in_epilogue || all_gone(),
+                    Rel3,
+                    "a destructor is awaited before every object is released"
+                );
             }
         }
         Ok(())

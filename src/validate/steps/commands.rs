@@ -12,14 +12,20 @@ impl Walk {
         let context = self.objects[queue].context;
         match command {
             &Command::Transfer { call, from, to, region } => self.transfer(call, from, to, region, context),
-            Command::Fill { to, region, pattern, pattern_size } => self.fill(*to, *region, pattern, *pattern_size, context),
+            Command::Fill { to, region, pattern, pattern_size } => {
+                self.fill(*to, *region, pattern, *pattern_size, context)
+            }
             &Command::Map { id, of, region, mode } => self.map(id, of, region, mode, context),
             &Command::Unmap(mapping) => self.unmap(mapping, context),
             Command::Migrate { objects, discard, .. } => self.migrate(objects, *discard, context),
             Command::Launch { kernel, range } => self.launch(*kernel, range, context),
             Command::Marker | Command::Barrier => {
                 let is_marker = matches!(command, Command::Marker);
-                self.set_api(if is_marker { Api::clEnqueueMarkerWithWaitList } else { Api::clEnqueueBarrierWithWaitList });
+                self.set_api(if is_marker {
+                    Api::clEnqueueMarkerWithWaitList
+                } else {
+                    Api::clEnqueueBarrierWithWaitList
+                });
                 Ok(())
             }
             &Command::Run(buffer) => self.run(buffer, queue),
@@ -27,18 +33,41 @@ impl Walk {
         }
     }
 
-    fn fill(&mut self, to: Place, region: [u32; 3], pattern: &Data, pattern_size: u32, context: Id) -> Checked {
+    fn fill(
+        &mut self,
+        to: Place,
+        region: [u32; 3],
+        pattern: &Data,
+        pattern_size: u32,
+        context: Id,
+    ) -> Checked {
         let (memory, target) = self.target(to, region, context)?;
         if let Some(spec) = memory.image() {
             self.set_api(Api::clEnqueueFillImage);
-            require!(self, pattern_size == spec.format.pixel_bytes(), Form, "the pattern of an image is one pixel");
+            require!(
+                self,
+                pattern_size == spec.format.pixel_bytes(),
+                Form,
+                "the pattern of an image is one pixel"
+            );
         } else {
             self.set_api(if memory.is_svm() { Api::clEnqueueSVMMemFill } else { Api::clEnqueueFillBuffer });
             require!(self, region[0] > 0, Buf1, "a fill of no bytes is not defined");
-            require!(self, (1..=256).contains(&pattern_size), Buf5, "a pattern cannot have {pattern_size} bytes");
+            require!(
+                self,
+                (1..=256).contains(&pattern_size),
+                Buf5,
+                "a pattern cannot have {pattern_size} bytes"
+            );
             let known_size = pattern_size.is_power_of_two() && pattern_size <= 128;
             let divides = to.offset.is_multiple_of(pattern_size) && region[0].is_multiple_of(pattern_size);
-            require_or_flaw!(self, known_size && divides, BadPattern, Buf5, "a pattern of {pattern_size} bytes does not suit this fill");
+            require_or_flaw!(
+                self,
+                known_size && divides,
+                BadPattern,
+                Buf5,
+                "a pattern of {pattern_size} bytes does not suit this fill"
+            );
         }
         self.touch(to.memory, &memory, &target, Mode::Write, false);
         self.write(&memory, Effect::Fill { to: target, pattern: pattern.clone(), pattern_size });
@@ -73,7 +102,14 @@ impl Walk {
         for (index, first) in uses.iter().enumerate() {
             for second in &uses[index + 1..] {
                 let aliased = first.conflicts_with(second) && !(shared && first.object == second.object);
-                require!(self, !aliased, Race2, "{} and {} share memory", self.name(first.object), self.name(second.object));
+                require!(
+                    self,
+                    !aliased,
+                    Race2,
+                    "{} and {} share memory",
+                    self.name(first.object),
+                    self.name(second.object)
+                );
             }
         }
         Ok(())

@@ -20,7 +20,12 @@ impl Walk {
         require!(self, event.set_by.is_none(), Evt2, "{} is set a second time", self.name(id));
         require!(self, status <= 0, Evt2, "a user event is set to 0 or to a negative status");
         if status < 0 {
-            require!(self, !self.threaded, Evt4, "a trace that fails an event takes all its steps on the main thread");
+            require!(
+                self,
+                !self.threaded,
+                Evt4,
+                "a trace that fails an event takes all its steps on the main thread"
+            );
             self.grey |= Rule::G4;
             self.failed_event = Some(id);
         }
@@ -69,7 +74,11 @@ impl Walk {
         let mode = if data.is_some() { Mode::Write } else { Mode::Read };
         let memory = match self.objects.memory(id).copied() {
             // A store that an enqueued unmap is still bound to follow.
-            Some(memory) if memory.mapping().is_some() && data.is_some() && let Some(unmap) = self.objects[id].released => {
+            Some(memory)
+                if memory.mapping().is_some()
+                    && data.is_some()
+                    && let Some(unmap) = self.objects[id].released =>
+            {
                 self.must_precede(self.current.call, self.info[unmap as usize].done, Rule::Map1);
                 memory
             }
@@ -108,10 +117,18 @@ impl Walk {
     pub(super) fn host_reaches(&mut self, id: Id, memory: &Memory, mode: Mode) -> Checked {
         match memory.class {
             Class::Host { .. } | Class::Svm { fine: true } => Ok(()),
-            Class::Svm { fine: false } => self.fail(Rule::Svm2, format_args!("{} is not mapped", self.name(id))),
+            Class::Svm { fine: false } => {
+                self.fail(Rule::Svm2, format_args!("{} is not mapped", self.name(id)))
+            }
             Class::Buffer | Class::Image(_) => self.wrong_kind(id, "memory that the host can reach"),
             Class::Mapping(mapping) => {
-                require!(self, mapping.mode.writes() || !mode.writes(), Map2, "{} is mapped for reading", self.name(id));
+                require!(
+                    self,
+                    mapping.mode.writes() || !mode.writes(),
+                    Map2,
+                    "{} is mapped for reading",
+                    self.name(id)
+                );
                 let map = &self.info[self.objects[id].created.unwrap_or(0) as usize];
                 self.must_precede(map.done, self.current.call, Rule::Map1);
                 Ok(())
@@ -120,7 +137,8 @@ impl Walk {
     }
 
     pub(super) fn set_unchecked(&mut self, id: Id, value: bool) {
-        if let Kind::Memory(Memory { class: Class::Host { unchecked, .. }, .. }) = &mut self.objects[id].kind {
+        if let Kind::Memory(Memory { class: Class::Host { unchecked, .. }, .. }) = &mut self.objects[id].kind
+        {
             *unchecked = value;
         }
     }

@@ -6,7 +6,7 @@ use super::Walk;
 use crate::profile::Capability;
 use crate::rule::Rule;
 use crate::trace::{
-    Access, Api, Argument, Flaw, Function, Id, ImageKind, KernelOrigin, NdRange, Parameter, Pointer, Source, Strided,
+    Access, Api, Argument, Flaw, Function, Id, ImageKind, KernelOrigin, NdRange, Parameter, Source, Strided,
 };
 use crate::validate::effect::Mode;
 use crate::validate::{Bound, Checked, Effect, Kernel, Kind, Launch, Memory};
@@ -61,7 +61,12 @@ impl Walk {
         let mut kernel = Kernel { function, cached: false, arguments: [None; 5], readers: Vec::new() };
         let context = match origin {
             KernelOrigin::Cached => {
-                require!(self, !self.cached_kernels.contains(&function), Form, "the cached {function:?} has an id already");
+                require!(
+                    self,
+                    !self.cached_kernels.contains(&function),
+                    Form,
+                    "the cached {function:?} has an id already"
+                );
                 self.cached_kernels.push(function);
                 kernel.cached = true;
                 Id::CONTEXT
@@ -69,7 +74,8 @@ impl Walk {
             KernelOrigin::New => Id::CONTEXT,
             KernelOrigin::Program(program) => {
                 self.live(program)?;
-                if !matches!(self.objects[program].kind, Kind::Program(source) if source == function.source()) {
+                if !matches!(self.objects[program].kind, Kind::Program(source) if source == function.source())
+                {
                     return self.wrong_kind(program, "a program with this kernel");
                 }
                 self.objects[program].context
@@ -77,10 +83,20 @@ impl Walk {
             KernelOrigin::Clone(original_id) => {
                 self.need(Capability::OpenCl21);
                 let original = self.exclusive_kernel(original_id)?.clone();
-                require!(self, original.function == function, Form, "a clone has the function of its original");
+                require!(
+                    self,
+                    original.function == function,
+                    Form,
+                    "a clone has the function of its original"
+                );
                 // A cached kernel may hold arguments that earlier traces have released.
                 let all_set = original.arguments[..function.parameters().len()].iter().all(Option::is_some);
-                require!(self, all_set || !original.cached, Ker2, "a cached kernel is cloned before all its arguments are set");
+                require!(
+                    self,
+                    all_set || !original.cached,
+                    Ker2,
+                    "a cached kernel is cloned before all its arguments are set"
+                );
                 for argument in original.arguments.into_iter().flatten() {
                     self.argument_memory(argument)?;
                 }
@@ -98,8 +114,12 @@ impl Walk {
         };
         let memory = self.argument_memory(value)?;
         let suits = match (parameter, value, memory) {
-            (Parameter::Global { .. } | Parameter::Constant, Argument::Null | Argument::NullHandle, _) => true,
-            (Parameter::Global { .. } | Parameter::Constant, Argument::Memory(_), Some((_, memory))) => memory.is_buffer(),
+            (Parameter::Global { .. } | Parameter::Constant, Argument::Null | Argument::NullHandle, _) => {
+                true
+            }
+            (Parameter::Global { .. } | Parameter::Constant, Argument::Memory(_), Some((_, memory))) => {
+                memory.is_buffer()
+            }
             (Parameter::Global { bytes, .. }, Argument::Svm(pointer), Some((_, memory))) => {
                 let inside = pointer.offset < memory.span.size && pointer.offset.is_multiple_of(bytes);
                 require!(self, inside, Svm5, "the pointer is not an aligned one within its allocation");
@@ -107,13 +127,31 @@ impl Walk {
             }
             (Parameter::Image(access), Argument::Memory(image), Some((_, memory))) => {
                 let kind = memory.image().map(|spec| spec.kind);
-                require!(self, kind == function.image_kind(), Ker4, "{} is not of the parameter's type", self.name(image));
-                require!(self, memory.flags.allows(access), Mem2, "{} is not for {access:?} use", self.name(image));
+                require!(
+                    self,
+                    kind == function.image_kind(),
+                    Ker4,
+                    "{} is not of the parameter's type",
+                    self.name(image)
+                );
+                require!(
+                    self,
+                    memory.flags.allows(access),
+                    Mem2,
+                    "{} is not for {access:?} use",
+                    self.name(image)
+                );
                 true
             }
             (Parameter::Local, Argument::Local(bytes), _) => (1..=LOCAL_BYTES).contains(&bytes),
             (Parameter::Value(bytes), Argument::Value(scalar), _) => {
-                require_or_flaw!(self, scalar.bytes().len() == bytes as usize, ArgumentSize, Ker1, "the parameter has {bytes} bytes");
+                require_or_flaw!(
+                    self,
+                    scalar.bytes().len() == bytes as usize,
+                    ArgumentSize,
+                    Ker1,
+                    "the parameter has {bytes} bytes"
+                );
                 true
             }
             _ => false,
@@ -134,9 +172,12 @@ impl Walk {
     }
 
     fn argument_memory(&mut self, argument: Argument) -> Checked<Option<(Id, Memory)>> {
-        let (Argument::Memory(id) | Argument::Svm(Pointer { memory: id, .. })) = argument else { return Ok(None) };
+        let Some(id) = argument.memory() else { return Ok(None) };
         if let Some(step) = self.objects.memory(id).and_then(|_| self.objects[id].released) {
-            return self.fail(Rule::Ker2, format_args!("the argument {} was released at step {step}", self.name(id)));
+            return self.fail(
+                Rule::Ker2,
+                format_args!("the argument {} was released at step {step}", self.name(id)),
+            );
         }
         Ok(Some((id, self.memory(id)?)))
     }
@@ -157,22 +198,42 @@ impl Walk {
             let Some(argument) = arguments[position] else {
                 // Only a kernel that no call has touched is sure to lack the argument.
                 let surely_unset = !cached && !self.obligations.spoiled_kernels.contains(&id);
-                require!(self, surely_unset && self.excuses(Flaw::UnsetArgument), Ker1, "argument {position} is not set");
+                require!(
+                    self,
+                    surely_unset && self.excuses(Flaw::UnsetArgument),
+                    Ker1,
+                    "argument {position} is not set"
+                );
                 return Ok(());
             };
-            bound.push(self.bind(parameter, argument, arguments.get(position + 1).copied().flatten(), range)?);
+            bound.push(self.bind(
+                parameter,
+                argument,
+                arguments.get(position + 1).copied().flatten(),
+                range,
+            )?);
         }
-        if let (Function::Store(_), [Bound::Pixels(_, format), .., Bound::Value([mask, ..])]) = (function, &bound[..]) {
+        if let (Function::Store(_), [Bound::Pixels(_, format), .., Bound::Value([mask, ..])]) =
+            (function, &bound[..])
+        {
             require!(self, *mask <= format.1.mask(), Img8, "the mask {mask:#x} allows values out of range");
         }
         self.no_aliased_uses(first_use, true)?;
         if let [Bound::Array(target), others @ ..] = &bound[..] {
             // Work-items may share an array only if each keeps to its own element of it.
-            let collides = |other: &Bound| other.region().is_some_and(|other| {
-                other.storage == target.storage && other.shape.spans_overlap(&target.shape)
-                    && (other != target || function == Function::Mirror)
-            });
-            require!(self, !others.iter().any(collides), Race1, "work-items read what others of the launch write");
+            let collides = |other: &Bound| {
+                other.region().is_some_and(|other| {
+                    other.storage == target.storage
+                        && other.shape.spans_overlap(&target.shape)
+                        && (other != target || function == Function::Mirror)
+                })
+            };
+            require!(
+                self,
+                !others.iter().any(collides),
+                Race1,
+                "work-items read what others of the launch write"
+            );
         }
         if range.items() > 0 {
             self.effects.push(Effect::Launch(Box::new(Launch { function, range: *range, arguments: bound })));
@@ -184,12 +245,38 @@ impl Walk {
         let NdRange { dimensions, global, offset, local } = *range;
         let (offset, group) = (offset.unwrap_or([0; 3]), local.unwrap_or([1; 3]));
         let plain = |axis: usize| global[axis] == 1 && offset[axis] == 0 && group[axis] == 1;
-        require!(self, (1..=3).contains(&dimensions) && (dimensions.into()..3).all(plain), Ker5, "the sizes do not suit {dimensions} dimensions");
-        require!(self, (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()), Ker5, "a global id may not fit size_t");
-        require!(self, (0..3).all(|axis| group[axis] > 0 && global[axis].is_multiple_of(group[axis])), Ker6, "{group:?} does not divide {global:?}");
+        require!(
+            self,
+            (1..=3).contains(&dimensions) && (dimensions.into()..3).all(plain),
+            Ker5,
+            "the sizes do not suit {dimensions} dimensions"
+        );
+        require!(
+            self,
+            (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()),
+            Ker5,
+            "a global id may not fit size_t"
+        );
+        require!(
+            self,
+            (0..3).all(|axis| group[axis] > 0 && global[axis].is_multiple_of(group[axis])),
+            Ker6,
+            "{group:?} does not divide {global:?}"
+        );
         let items = NdRange { global: group, ..*range }.items();
-        require!(self, items <= NdRange::MAX_GROUP.into(), Limit, "a work-group has over {} items", NdRange::MAX_GROUP);
-        require!(self, function != Function::Mirror || local.is_some(), Ker6, "the result of mirror depends on the local size");
+        require!(
+            self,
+            items <= NdRange::MAX_GROUP.into(),
+            Limit,
+            "a work-group has over {} items",
+            NdRange::MAX_GROUP
+        );
+        require!(
+            self,
+            function != Function::Mirror || local.is_some(),
+            Ker6,
+            "the result of mirror depends on the local size"
+        );
         if range.items() == 0 {
             self.need(Capability::OpenCl21);
         }
@@ -197,12 +284,23 @@ impl Walk {
     }
 
     /// Resolves one argument. An image's origin is the argument after it.
-    fn bind(&mut self, parameter: Parameter, argument: Argument, next: Option<Argument>, range: &NdRange) -> Checked<Bound> {
+    fn bind(
+        &mut self,
+        parameter: Parameter,
+        argument: Argument,
+        next: Option<Argument>,
+        range: &NdRange,
+    ) -> Checked<Bound> {
         let Some((id, memory)) = self.argument_memory(argument)? else {
             return match (parameter, argument) {
                 (_, Argument::Value(scalar)) => Ok(Bound::Value(scalar.words())),
                 (_, Argument::Local(bytes)) if bytes >= range.local.map_or(0, |local| 4 * local[0]) => {
-                    require!(self, range.local.is_some_and(|local| local[1..] == [1, 1]), Race1, "rows of a group would share local memory");
+                    require!(
+                        self,
+                        range.local.is_some_and(|local| local[1..] == [1, 1]),
+                        Race1,
+                        "rows of a group would share local memory"
+                    );
                     Ok(Bound::Nothing)
                 }
                 (Parameter::Global { nullable: true, .. }, _) => Ok(Bound::Nothing),
@@ -215,7 +313,8 @@ impl Walk {
                 let words = if let Some(Argument::Value(origin)) = next { origin.words() } else { [0; 4] };
                 let shift = range.offset.unwrap_or([0; 3]);
                 let origin: [u32; 3] = std::array::from_fn(|axis| words[axis].saturating_add(shift[axis]));
-                let inside = (0..3).all(|axis| origin[axis].saturating_add(range.global[axis]) <= spec.size[axis]);
+                let inside =
+                    (0..3).all(|axis| origin[axis].saturating_add(range.global[axis]) <= spec.size[axis]);
                 require!(self, inside, Ker3, "the kernel would go past the edge of {}", self.name(id));
                 (access, Bound::Pixels(memory.pixels(spec, origin, range.global), spec.format))
             }
@@ -223,15 +322,38 @@ impl Walk {
                 let (access, element, items) = match parameter {
                     Parameter::Global { access, bytes, .. } => (access, bytes, range.items()),
                     _ => {
-                        require!(self, memory.span.size <= CONSTANT_BYTES, Limit, "a constant buffer has at most {CONSTANT_BYTES} bytes");
+                        require!(
+                            self,
+                            memory.span.size <= CONSTANT_BYTES,
+                            Limit,
+                            "a constant buffer has at most {CONSTANT_BYTES} bytes"
+                        );
                         (Access::ReadOnly, 4, 1)
                     }
                 };
                 let start = if let Argument::Svm(pointer) = argument { pointer.offset } else { 0 };
                 let array = Strided::linear(start.into(), items.saturating_mul(element.into()));
-                require!(self, array.end() <= memory.span.size.into(), Ker3, "the kernel would go past the end of {}", self.name(id));
-                require!(self, memory.misalignment().is_multiple_of(element), Mem4, "the host memory of {} is not aligned to {element} bytes", self.name(id));
-                require!(self, memory.flags.allows(access), Mem2, "{} is not for {access:?} use", self.name(id));
+                require!(
+                    self,
+                    array.end() <= memory.span.size.into(),
+                    Ker3,
+                    "the kernel would go past the end of {}",
+                    self.name(id)
+                );
+                require!(
+                    self,
+                    memory.misalignment().is_multiple_of(element),
+                    Mem4,
+                    "the host memory of {} is not aligned to {element} bytes",
+                    self.name(id)
+                );
+                require!(
+                    self,
+                    memory.flags.allows(access),
+                    Mem2,
+                    "{} is not for {access:?} use",
+                    self.name(id)
+                );
                 (access, Bound::Array(memory.region(array)))
             }
         };

@@ -18,7 +18,12 @@ impl Walk {
 
     pub(super) fn retain(&mut self, id: Id) -> Checked {
         self.counted(id)?;
-        require!(self, !self.objects.memory(id).is_some_and(Memory::is_svm), Form, "SVM has no reference count");
+        require!(
+            self,
+            !self.objects.memory(id).is_some_and(Memory::is_svm),
+            Form,
+            "SVM has no reference count"
+        );
         self.objects[id].references += 1;
         self.objects[id].changed = Some(self.index());
         Ok(())
@@ -39,7 +44,10 @@ impl Walk {
         }
         match object.kind {
             Kind::Event(event) => {
-                let stranded = object.references == 0 && event.queue.is_none() && event.set_by.is_none() && event.awaited;
+                let stranded = object.references == 0
+                    && event.queue.is_none()
+                    && event.set_by.is_none()
+                    && event.awaited;
                 require!(self, !stranded, Ord8, "{} is released unset while it has waiters", self.name(id));
             }
             _ => self.obligations.releases.push(index),

@@ -16,24 +16,47 @@ impl Walk {
             Class::Svm { .. } => Api::clEnqueueSVMMap,
             _ => Api::clEnqueueMapBuffer,
         });
-        let allowed = (!mode.reads() || memory.flags.host_reads()) && (!mode.writes() || memory.flags.host_writes());
-        require_or_flaw!(self, allowed, HostAccess, Mem2, "the host may not map {} for {mode:?}", self.name(of.memory));
+        let allowed =
+            (!mode.reads() || memory.flags.host_reads()) && (!mode.writes() || memory.flags.host_writes());
+        require_or_flaw!(
+            self,
+            allowed,
+            HostAccess,
+            Mem2,
+            "the host may not map {} for {mode:?}",
+            self.name(of.memory)
+        );
 
         let span = mapped.span();
         for &other_id in &self.open_maps {
             let other = self.objects.memory(other_id).expect("is a mapping");
             let Some(mapping) = other.mapping().filter(|_| other.storage == memory.storage) else { continue };
-            let aliased = self.objects.memory(mapping.of).is_some_and(|object| object.span.overlaps(memory.span));
+            let aliased =
+                self.objects.memory(mapping.of).is_some_and(|object| object.span.overlaps(memory.span));
             let writes = mode.writes() || mapping.mode.writes();
-            require!(self, !(writes && other.span.overlaps(span)), Map4, "it overlaps {}", self.name(other_id));
-            if other.span.offset == span.offset || aliased && mode.writes() != mapping.mode.writes() || memory.is_svm() {
+            require!(
+                self,
+                !(writes && other.span.overlaps(span)),
+                Map4,
+                "it overlaps {}",
+                self.name(other_id)
+            );
+            if other.span.offset == span.offset
+                || aliased && mode.writes() != mapping.mode.writes()
+                || memory.is_svm()
+            {
                 self.grey |= Rule::G10;
             }
         }
         if self.is_invalid_call() {
             return Ok(());
         }
-        require!(self, self.open_maps.len() < MAX_OPEN_MAPS, Limit, "more than {MAX_OPEN_MAPS} mappings are open");
+        require!(
+            self,
+            self.open_maps.len() < MAX_OPEN_MAPS,
+            Limit,
+            "more than {MAX_OPEN_MAPS} mappings are open"
+        );
         self.order_map_calls(&memory);
         self.claim(of.memory, &memory, Mode::Map { mapping: id, writes: mode.writes() });
         if mode == MapMode::Invalidate {
@@ -42,7 +65,14 @@ impl Walk {
         self.open_maps.push(id);
         self.obligations.outlives.push((of.memory, id, Rule::Map1));
         let mapping = Mapping { of: of.memory, mode, history: self.allocate(0)?, origin: of.origin, region };
-        let view = Memory { class: Class::Mapping(mapping), span, flags: MemFlags::default(), parent: None, host: None, ..memory };
+        let view = Memory {
+            class: Class::Mapping(mapping),
+            span,
+            flags: MemFlags::default(),
+            parent: None,
+            host: None,
+            ..memory
+        };
         self.define(id, context, Kind::Memory(view))
     }
 

@@ -42,8 +42,8 @@ use super::objects::Name;
 use super::ordering::{Graph, Node, Obligations, Precedence};
 use super::plan::StepInfo;
 use super::{
-    Actor, Checked, Effect, Event, Kind, MAX_TRACE_BYTES, Memory, Object, Objects, Queue, Region, Role, Storage,
-    violation,
+    Actor, Checked, Effect, Event, Kind, MAX_TRACE_BYTES, Memory, Object, Objects, Queue, Region, Role,
+    Storage, violation,
 };
 use crate::file::MAX_STEPS;
 use crate::profile::{Capability, Needs};
@@ -89,7 +89,10 @@ impl Walk {
         let mut graph = Graph::with_capacity(size * 3 / 2);
         let start = graph.add(0, Id::MAIN);
         let mut objects = Vec::with_capacity(trace.steps.len() + 8);
-        objects.push(Object { kind: Actor::starting_at(Role::Thread, start, Default::default()), ..Object::default() });
+        objects.push(Object {
+            kind: Actor::starting_at(Role::Thread, start, Default::default()),
+            ..Object::default()
+        });
         objects.push(Object { kind: Kind::Context, context: Id::CONTEXT, ..Object::default() });
         let mut needs = Needs::default();
         match trace.devices {
@@ -149,11 +152,20 @@ impl Walk {
             &Op::Context(id) => self.define(id, id, Kind::Context),
             &Op::Queue { id, context, device, out_of_order, profiling, with_properties } => {
                 let log = self.logs.len() as u32;
-                self.create_queue(id, context, Queue { device, out_of_order, profiling, log }, with_properties)
+                self.create_queue(
+                    id,
+                    context,
+                    Queue { device, out_of_order, profiling, log },
+                    with_properties,
+                )
             }
             Op::Host { id, size, data } => self.create_host(*id, *size, data),
-            &Op::Buffer { id, context, size, flags, host } => self.create_buffer(id, context, size, flags, host),
-            &Op::SubBuffer { id, parent, origin, size, flags } => self.create_sub_buffer(id, parent, origin, size, flags),
+            &Op::Buffer { id, context, size, flags, host } => {
+                self.create_buffer(id, context, size, flags, host)
+            }
+            &Op::SubBuffer { id, parent, origin, size, flags } => {
+                self.create_sub_buffer(id, parent, origin, size, flags)
+            }
             &Op::Image { id, context, spec, flags, host, buffer } => {
                 self.create_image(id, context, spec, flags, host, buffer)
             }
@@ -163,7 +175,9 @@ impl Walk {
             &Op::SetArg { kernel, index, value } => self.set_argument(kernel, index, value),
             &Op::UserEvent { id, context } => self.create_user_event(id, context),
             &Op::SetEvent { event, status } => self.set_event(event, status),
-            &Op::CommandBuffer { id, queue, simultaneous } => self.create_command_buffer(id, queue, simultaneous),
+            &Op::CommandBuffer { id, queue, simultaneous } => {
+                self.create_command_buffer(id, queue, simultaneous)
+            }
             Op::Record { into, command, wait, point } => self.record(*into, command, wait, *point),
             &Op::Finalize(buffer) => self.finalize(buffer),
             Op::Enqueue(enqueue) => self.enqueue(enqueue),
@@ -207,7 +221,12 @@ impl Walk {
         let (effects, uses) = (self.effects.len(), self.uses.len());
         self.flaw = Some((flaw, applied_at_call));
         self.op(op)?;
-        require!(self, self.flaw.take() == Some((flaw, true)), Err1, "the call does not have the flaw {flaw:?}");
+        require!(
+            self,
+            self.flaw.take() == Some((flaw, true)),
+            Err1,
+            "the call does not have the flaw {flaw:?}"
+        );
         self.effects.truncate(effects);
         self.uses.truncate(uses);
         Ok(())
@@ -251,14 +270,22 @@ impl Walk {
             return Ok(());
         }
         require!(self, id.index() <= 2 * MAX_STEPS, Limit, "id {} is above {}", id.0, 2 * MAX_STEPS);
-        require!(self, matches!(self.objects.kind(id), Kind::Undefined), Form, "id {} is already taken", id.0);
+        require!(
+            self,
+            matches!(self.objects.kind(id), Kind::Undefined),
+            Form,
+            "id {} is already taken",
+            id.0
+        );
         if self.objects.id_limit() <= id.index() {
             self.objects.0.resize_with(id.index() + 1, Object::default);
         }
         let counted = match &kind {
             Kind::Memory(memory) => memory.is_object() || memory.is_svm(),
             Kind::Kernel(kernel) => !kernel.cached,
-            Kind::Context | Kind::Queue(_) | Kind::Program(_) | Kind::Event(_) | Kind::CommandBuffer(_) => true,
+            Kind::Context | Kind::Queue(_) | Kind::Program(_) | Kind::Event(_) | Kind::CommandBuffer(_) => {
+                true
+            }
             Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) | Kind::SyncPoint { .. } => false,
         };
         if counted {
@@ -271,7 +298,13 @@ impl Walk {
 
     /// Checks that this step may use `id`.
     fn live(&mut self, id: Id) -> Checked {
-        require!(self, !matches!(self.objects.kind(id), Kind::Undefined), Form, "no earlier step defines id {}", id.0);
+        require!(
+            self,
+            !matches!(self.objects.kind(id), Kind::Undefined),
+            Form,
+            "no earlier step defines id {}",
+            id.0
+        );
         let Object { created, released, .. } = self.objects[id];
         if let Some(step) = released {
             let is_mapping = self.objects.memory(id).is_some_and(|memory| memory.mapping().is_some());
@@ -341,7 +374,12 @@ impl Walk {
     fn spend(&mut self, bytes: u64) -> Checked {
         self.total_bytes += bytes;
         let limit = MAX_TRACE_BYTES >> 30;
-        require!(self, self.total_bytes <= MAX_TRACE_BYTES, Limit, "the trace allocates and checks over {limit} GiB");
+        require!(
+            self,
+            self.total_bytes <= MAX_TRACE_BYTES,
+            Limit,
+            "the trace allocates and checks over {limit} GiB"
+        );
         Ok(())
     }
 

@@ -29,9 +29,21 @@ pub struct Feed {
 }
 
 impl Walk {
-    pub(super) fn create_queue(&mut self, id: Id, context: Id, queue: Queue, with_properties: bool) -> Checked {
+    pub(super) fn create_queue(
+        &mut self,
+        id: Id,
+        context: Id,
+        queue: Queue,
+        with_properties: bool,
+    ) -> Checked {
         self.context(context)?;
-        require!(self, queue.device < self.devices.count(), Form, "the context has no device {}", queue.device);
+        require!(
+            self,
+            queue.device < self.devices.count(),
+            Form,
+            "the context has no device {}",
+            queue.device
+        );
         if queue.out_of_order {
             self.need(Capability::OutOfOrder);
         }
@@ -140,7 +152,8 @@ impl Walk {
             Some(other) if other != queue => {
                 let log = &self.logs[self.objects.queue(other).expect("made the event").log as usize];
                 if self.threaded || log.flushes.last().copied() < self.objects[id].created {
-                    let demand = FlushDemand { event: id, waiter: self.current.done, command: Some(self.index()) };
+                    let demand =
+                        FlushDemand { event: id, waiter: self.current.done, command: Some(self.index()) };
                     self.obligations.flushes.push(demand);
                 }
             }

@@ -55,11 +55,19 @@ impl Walk {
     /// The index of a command buffer that must, or must not, be finalized.
     fn recording(&mut self, id: Id, finalized: bool) -> Checked<usize> {
         self.live(id)?;
-        let Kind::CommandBuffer(index) = self.objects[id].kind else { return self.wrong_kind(id, "a command buffer") };
+        let Kind::CommandBuffer(index) = self.objects[id].kind else {
+            return self.wrong_kind(id, "a command buffer");
+        };
         let earlier = self.objects[id].changed.replace(self.info.len() as u32);
         self.follow(earlier, Rule::Ker8);
         let state = if finalized { "not yet" } else { "already" };
-        require!(self, self.recordings[index as usize].finalized == finalized, Cb2, "{} is {state} finalized", self.name(id));
+        require!(
+            self,
+            self.recordings[index as usize].finalized == finalized,
+            Cb2,
+            "{} is {state} finalized",
+            self.name(id)
+        );
         Ok(index as usize)
     }
 
@@ -72,14 +80,27 @@ impl Walk {
     pub(super) fn record(&mut self, into: Id, command: &Command, wait: &[Id], point: Option<Id>) -> Checked {
         let index = self.recording(into, false)?;
         let (queue, position) = (self.recordings[index].queue, self.recordings[index].ancestors.len());
-        require!(self, position < MAX_RECORDED, Limit, "a command buffer holds at most {MAX_RECORDED} commands");
-        let recordable = matches!(command, Command::Transfer { .. } | Command::Fill { .. } | Command::Launch { .. } | Command::Barrier);
+        require!(
+            self,
+            position < MAX_RECORDED,
+            Limit,
+            "a command buffer holds at most {MAX_RECORDED} commands"
+        );
+        let recordable = matches!(
+            command,
+            Command::Transfer { .. } | Command::Fill { .. } | Command::Launch { .. } | Command::Barrier
+        );
         require!(self, recordable, Cb2, "this command cannot be recorded");
         let (first_effect, first_use) = (self.effects.len(), self.uses.len());
         self.command(command, queue)?;
         let (effects, uses) = (self.effects.split_off(first_effect), self.uses.split_off(first_use));
         let on_device = uses.iter().all(|used| !used.from_call);
-        require!(self, on_device && self.current.api.and_then(Api::recorder).is_some(), Cb2, "this command cannot be recorded");
+        require!(
+            self,
+            on_device && self.current.api.and_then(Api::recorder).is_some(),
+            Cb2,
+            "this command cannot be recorded"
+        );
         if let Command::Launch { kernel, range } = command {
             require!(self, range.items() > 0, Cb2, "a recorded launch has work-items");
             self.obligations.outlives.push((*kernel, into, Rule::Cb4));
@@ -101,10 +122,18 @@ impl Walk {
                 _ => return self.wrong_kind(id, "a sync point of this command buffer"),
             }
         }
-        let races = |(earlier, other): &(usize, Use)| ancestors >> earlier & 1 == 0 && uses.iter().any(|used| used.conflicts_with(other));
+        let races = |(earlier, other): &(usize, Use)| {
+            ancestors >> earlier & 1 == 0 && uses.iter().any(|used| used.conflicts_with(other))
+        };
         if let Some((_, other)) = self.recordings[index].uses.iter().find(|entry| races(entry)) {
             let in_order = self.objects.queue(queue).is_some_and(|queue| !queue.out_of_order);
-            require!(self, in_order, Cb3, "it races with an earlier recorded use of {}", self.name(other.object));
+            require!(
+                self,
+                in_order,
+                Cb3,
+                "it races with an earlier recorded use of {}",
+                self.name(other.object)
+            );
             self.need(Capability::RecordInOrder);
         }
 
@@ -123,11 +152,18 @@ impl Walk {
     pub(super) fn run(&mut self, id: Id, queue: Id) -> Checked {
         self.set_api(Api::clEnqueueCommandBufferKHR);
         let index = self.recording(id, true)?;
-        require!(self, self.recordings[index].queue == queue, Cb2, "{} was made for another queue", self.name(id));
+        require!(
+            self,
+            self.recordings[index].queue == queue,
+            Cb2,
+            "{} was made for another queue",
+            self.name(id)
+        );
         let room = self.effects.len() + self.uses.len() < 4 * crate::file::MAX_STEPS;
         require!(self, room, Limit, "the runs of command buffers add up to too many commands");
         if let Some(earlier) = self.recordings[index].last_run.replace(self.info.len() as u32) {
-            let next = if self.recordings[index].simultaneous { self.current.done } else { self.current.call };
+            let next =
+                if self.recordings[index].simultaneous { self.current.done } else { self.current.call };
             self.must_precede(self.info[earlier as usize].done, next, Rule::Cb5);
         }
         let recording = &self.recordings[index];

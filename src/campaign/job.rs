@@ -1,0 +1,376 @@
+//! One of a campaign's jobs: a thread that keeps one worker busy and watches it.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::leaks::LeakWatch;
+use super::{Settings, Stats};
+use crate::device::OpenError;
+use crate::generate::Generator;
+use crate::trace::Trace;
+use crate::trigger::Steering;
+use crate::verdict::{Divergence, Verdict};
+use crate::worker::{Batch, BatchEnd, Event, Launch, Reply, Request, Worker};
+
+const BATCH_TRACES: u64 = 128;
+/// A worker is replaced at this age or size.
+const MAX_WORKER_TRACES: u64 = 200_000;
+const MAX_WORKER_BYTES: u64 = 700 << 20;
+/// A stall of this length is looked into before it has reached the timeout.
+const FIRST_SUSPICION: Duration = Duration::from_secs(2);
+
+pub enum Message {
+    Failed(Box<Suspect>, Sender<Answer>),
+    Note(String),
+    Leak(String),
+    Broken(anyhow::Error),
+}
+
+/// A trace that failed, or has stalled.
+pub struct Suspect {
+    pub number: u64,
+    pub trace: Trace,
+    /// A divergence, or under `--careful` an inconclusive run.
+    pub verdict: Verdict,
+    pub log: String,
+    pub busy: bool,
+    /// The worker is still alive, and may yet finish.
+    pub provisional: bool,
+    pub history: History,
+}
+
+#[derive(PartialEq)]
+pub enum Answer {
+    Dealt,
+    /// The steering has changed since, and now bears on this trace.
+    RunAgain,
+    KeepWaiting,
+}
+
+/// The traces that a worker has run, as the numbers and steering that make them.
+#[derive(Clone, Default)]
+pub struct History(Vec<(Range<u64>, Arc<Steering>)>);
+
+impl History {
+    /// The last `count`, oldest first.
+    pub fn traces(&self, shared: &Shared, count: usize) -> Vec<Trace> {
+        let numbers = self
+            .0
+            .iter()
+            .rev()
+            .flat_map(|(numbers, steering)| numbers.clone().rev().map(move |number| (number, steering)));
+        let mut traces: Vec<Trace> =
+            numbers.take(count).filter_map(|(number, steering)| shared.trace(number, steering)).collect();
+        traces.reverse();
+        traces
+    }
+}
+
+pub struct Shared<'a> {
+    launch: &'a Launch,
+    settings: &'a Settings,
+    pub generator: &'a Generator,
+    pub traces: AtomicU64,
+    pub commands: AtomicU64,
+    pub inconclusive: AtomicU64,
+    abandoned: AtomicBool,
+    state: Mutex<State>,
+    resumed: Condvar,
+}
+
+struct State {
+    next: u64,
+    paused: bool,
+    winding_up: bool,
+    steering: Arc<Steering>,
+    suspicion: Duration,
+    avoided: Vec<u64>,
+    stats: Option<Stats>,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(
+        launch: &'a Launch,
+        settings: &'a Settings,
+        generator: &'a Generator,
+        steering: Steering,
+    ) -> Shared<'a> {
+        let (steering, stats) = (Arc::new(steering), settings.with_stats.then(Stats::default));
+        let state = Mutex::new(State {
+            next: 0,
+            paused: false,
+            winding_up: false,
+            steering,
+            suspicion: FIRST_SUSPICION,
+            avoided: Vec::new(),
+            stats,
+        });
+        let (traces, commands, inconclusive, abandoned, resumed) = Default::default();
+        Shared { launch, settings, generator, traces, commands, inconclusive, abandoned, state, resumed }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn pause(&self, paused: bool) {
+        self.state().paused = paused;
+        self.resumed.notify_all();
+    }
+
+    /// Lets each worker finish its trace, and starts no more.
+    pub fn wind_up(&self) {
+        self.state().winding_up = true;
+        self.resumed.notify_all();
+    }
+
+    pub fn abandon(&self) {
+        self.abandoned.store(true, Relaxed);
+        self.wind_up();
+    }
+
+    pub fn steer(&self, steering: Steering) {
+        self.state().steering = Arc::new(steering);
+    }
+
+    /// A stall has turned out to be slowness, so the next must last longer to be looked into.
+    pub fn grow_patient(&self) {
+        let mut state = self.state();
+        state.suspicion = state.suspicion.saturating_mul(2);
+    }
+
+    pub fn totals(&self) -> (Vec<u64>, Option<Stats>) {
+        let state = self.state();
+        (state.avoided.clone(), state.stats.clone())
+    }
+
+    /// A trace as it ran.
+    fn trace(&self, number: u64, steering: &Steering) -> Option<Trace> {
+        steering
+            .with_plan(self.generator.numbered(self.settings.seed, number), |_| {}, |plan| plan.trace.clone())
+            .ok()?
+    }
+
+    /// Waits out a pause, and refills `numbers` if they are used up.
+    fn claim(&self, numbers: &mut Range<u64>) -> Option<Arc<Steering>> {
+        let mut state = self
+            .resumed
+            .wait_while(self.state(), |state| state.paused && !state.winding_up)
+            .unwrap_or_else(PoisonError::into_inner);
+        if numbers.is_empty() {
+            *numbers = state.next..(state.next + BATCH_TRACES).min(self.settings.traces.unwrap_or(u64::MAX));
+            state.next = numbers.end;
+        }
+        (!state.winding_up && !numbers.is_empty()).then(|| state.steering.clone())
+    }
+}
+
+pub struct Job<'a> {
+    shared: &'a Shared<'a>,
+    sender: Sender<Message>,
+    worker: Option<Worker>,
+    numbers: Range<u64>,
+    history: History,
+    leaks: LeakWatch,
+    /// The worker's totals that are already in the campaign's.
+    counted: (u64, u64),
+    /// Workers lost and traces that proved nothing, since the last full batch.
+    mishaps: u32,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(shared: &'a Shared, worker: Worker, sender: Sender<Message>) -> Job<'a> {
+        let (history, leaks) = Default::default();
+        Job {
+            shared,
+            sender,
+            worker: Some(worker),
+            numbers: 0..0,
+            history,
+            leaks,
+            counted: (0, 0),
+            mishaps: 0,
+        }
+    }
+
+    pub fn run(mut self) {
+        while let Some(steering) = self.shared.claim(&mut self.numbers) {
+            if let Err(error) = self.run_batch(steering) {
+                return self.tell(Message::Broken(error));
+            }
+        }
+    }
+
+    fn tell(&self, message: Message) {
+        _ = self.sender.send(message);
+    }
+
+    fn run_batch(&mut self, steering: Arc<Steering>) -> anyhow::Result<()> {
+        let Shared { launch, settings, generator, .. } = self.shared;
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => {
+                (self.history, self.leaks, self.counted) = Default::default();
+                Worker::spawn(launch)?
+            }
+        };
+        worker.ready()?;
+        worker.board().pause.store(false, Relaxed);
+        worker.board().current.store(self.numbers.start, Relaxed);
+        let (options, numbers) = (*generator.options(), self.numbers.clone());
+        worker.send(&Request::Fuzz(Batch {
+            options,
+            seed: settings.seed,
+            numbers,
+            steering: (*steering).clone(),
+            with_stats: settings.with_stats,
+        }));
+        if self.watch(&mut worker, &steering)? {
+            self.worker = Some(worker);
+        }
+        Ok(())
+    }
+
+    /// Follows a batch to its end, and gives whether the worker may have another.
+    fn watch(&mut self, worker: &mut Worker, steering: &Arc<Steering>) -> anyhow::Result<bool> {
+        let (launch, mut probed) = (self.shared.launch, None);
+        let (divergence, busy): (Divergence, bool) = loop {
+            let event = worker.next_event();
+            self.count(worker);
+            match event {
+                Event::Reply(Reply::Fuzzed(end)) => return self.end_batch(worker, *end, steering),
+                // A careful run must see whether the device survives it.
+                Event::Reply(Reply::Diverged(divergence)) if !launch.careful => break (divergence, false),
+                Event::Reply(_) => {}
+                Event::Crashed(crash) => break (crash, false),
+                Event::Lost { reason, own_fault: true } => return Err(OpenError::Unavailable(reason).into()),
+                Event::Lost { reason, .. } => {
+                    // The trace gets one more try, since it may be what made the system kill the worker.
+                    self.numbers.start = worker.current() + u64::from(self.mishaps > 0);
+                    return self.mishap(reason).map(|()| false);
+                }
+                Event::Quiet(_) if self.shared.abandoned.load(Relaxed) => return Ok(false),
+                Event::Quiet(stall) if stall.is_hang(launch.timeout) => {
+                    break (worker.end_hang(), stall.busy);
+                }
+                Event::Quiet(stall) => {
+                    let (suspicion, paused) = {
+                        let state = self.shared.state();
+                        worker.board().pause.store(state.paused || state.winding_up, Relaxed);
+                        (state.suspicion.min(launch.timeout), state.paused)
+                    };
+                    let number = worker.current();
+                    if stall.length >= suspicion
+                        && !stall.preparing
+                        && !launch.careful
+                        && !paused
+                        && probed.replace(number) != Some(number)
+                    {
+                        let verdict = Verdict::Diverges(Box::new(worker.as_hang()));
+                        if self.report(worker, number, verdict, steering, stall.busy, true)
+                            != Answer::KeepWaiting
+                        {
+                            return Ok(false);
+                        }
+                    }
+                }
+            }
+        };
+        self.report(worker, worker.current(), Verdict::Diverges(Box::new(divergence)), steering, busy, false);
+        Ok(false)
+    }
+
+    fn count(&mut self, worker: &Worker) {
+        let totals = (worker.board().traces.load(Relaxed), worker.board().commands.load(Relaxed));
+        self.shared.traces.fetch_add(totals.0 - self.counted.0, Relaxed);
+        self.shared.commands.fetch_add(totals.1 - self.counted.1, Relaxed);
+        self.counted = totals;
+    }
+
+    fn end_batch(
+        &mut self,
+        worker: &Worker,
+        end: BatchEnd,
+        steering: &Arc<Steering>,
+    ) -> anyhow::Result<bool> {
+        {
+            let state = &mut *self.shared.state();
+            state.avoided.resize(state.avoided.len().max(end.avoided.len()), 0);
+            state.avoided.iter_mut().zip(end.avoided).for_each(|(total, more)| *total += more);
+            state.stats.iter_mut().zip(end.stats).for_each(|(total, more)| total.merge(more));
+        }
+        match end.verdict {
+            Verdict::Agrees => self.mishaps = 0,
+            Verdict::Inconclusive(reason) | Verdict::Unsupported(reason) if !self.shared.launch.careful => {
+                if end.next - self.numbers.start > 8 {
+                    self.mishaps = 0;
+                }
+                self.shared.inconclusive.fetch_add(1, Relaxed);
+                self.mishap(format!("trace {} proves nothing: {reason}", end.next - 1))?;
+            }
+            verdict => {
+                self.report(worker, end.next - 1, verdict, steering, false, false);
+                return Ok(false);
+            }
+        }
+        self.history.0.push((self.numbers.start..end.next, steering.clone()));
+        self.numbers.start = end.next;
+        let resident = worker.usage().resident_bytes;
+        self.leaks
+            .sample(self.counted.0, resident, worker.open_files())
+            .into_iter()
+            .for_each(|leak| self.tell(Message::Leak(leak)));
+        Ok(!end.spent && self.counted.0 < MAX_WORKER_TRACES && resident < MAX_WORKER_BYTES)
+    }
+
+    fn mishap(&mut self, reason: String) -> anyhow::Result<()> {
+        self.mishaps += 1;
+        if self.mishaps > 8 {
+            return Err(
+                OpenError::Unavailable(format!("too many runs prove nothing; the last: {reason}")).into()
+            );
+        } else if self.shared.inconclusive.load(Relaxed) <= 5 {
+            self.tell(Message::Note(reason));
+        }
+        Ok(())
+    }
+
+    /// Hands a trace over for triage, waits for the answer, and moves on as it says.
+    fn report(
+        &mut self,
+        worker: &Worker,
+        number: u64,
+        mut verdict: Verdict,
+        steering: &Arc<Steering>,
+        busy: bool,
+        provisional: bool,
+    ) -> Answer {
+        let mut history = self.history.clone();
+        history.0.push((self.numbers.start..number, steering.clone()));
+        // A driver thread can crash between traces; the next one then stands in, with its history.
+        let trace = self.shared.trace(number, steering).unwrap_or_default();
+        if let Verdict::Diverges(divergence) = &mut verdict {
+            crate::worker::place(&trace, divergence);
+        }
+        let (commands, (sender, answers)) = (trace.generated_commands() as u64, mpsc::channel());
+        self.tell(Message::Failed(
+            Box::new(Suspect { number, trace, verdict, log: worker.log(), busy, provisional, history }),
+            sender,
+        ));
+        let answer = answers.recv().unwrap_or(Answer::Dealt);
+        match answer {
+            Answer::Dealt => {
+                self.numbers.start = number + 1;
+                self.shared.traces.fetch_add(1, Relaxed);
+                self.shared.commands.fetch_add(commands, Relaxed);
+            }
+            Answer::RunAgain => self.numbers.start = number,
+            Answer::KeepWaiting => {}
+        }
+        answer
+    }
+}

@@ -1,0 +1,130 @@
+//! `clshake minimize`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use arbitrary::Unstructured;
+use clap::Args;
+use clshake::device::OpenError;
+use clshake::file::{self, Encoding};
+use clshake::finding::{Discovery, Known, Record};
+use clshake::generate::Generator;
+use clshake::minimize::{self, Failure, Outcome};
+use clshake::trace::Case;
+use clshake::verdict::Verdict;
+use clshake::worker::{Halt, Patience, Runner};
+use clshake::{harness, interrupt};
+
+use super::Exit;
+use super::fuzz::percent;
+use super::shared::{Generation, OneDevice, load_defined, parse_time, print_json, printable};
+
+#[derive(Args)]
+pub struct Minimize {
+    /// A trace file, or a libFuzzer artifact made with the same version, device and features
+    file: PathBuf,
+    /// A .cltrace or .ron file
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The most time to spend shrinking; the best so far is kept
+    #[arg(long, default_value = "60s", value_parser = parse_time)]
+    time: Duration,
+    #[command(flatten)]
+    target: OneDevice,
+    #[command(flatten, next_help_heading = "How an artifact was made")]
+    generation: Generation,
+}
+
+impl Minimize {
+    pub fn run(self, json: bool) -> anyhow::Result<Exit> {
+        file::encoding_for(&self.output)?;
+        interrupt::listen()?;
+        let (case, mut runner) = self.open()?;
+        eprintln!("device: {}", runner.device());
+        self.shrink(case, &mut runner, json).or_else(|error| {
+            let halt: Halt = error.downcast()?;
+            file::save(&self.output, &halt.case)?;
+            eprintln!("clshake: {halt}; that trace is {}", self.output.display());
+            Ok(if halt.verdict.divergence().is_some() { Exit::Diverged } else { Exit::CannotRun })
+        })
+    }
+
+    fn open(&self) -> anyhow::Result<(Case, Runner)> {
+        // Any bytes are an artifact, so a file is taken for one only if nothing says that it is a trace.
+        let bytes = file::read(&self.file)?;
+        if Encoding::of(&self.file).is_some() || file::looks_like_a_trace(&bytes) {
+            let case = load_defined(&self.file)?;
+            let runner = Runner::new(&self.target.launch(case.device.clone())?)?;
+            return Ok((case, runner));
+        }
+        eprintln!("reading {} as a libFuzzer artifact", self.file.display());
+        let runner = Runner::new(&self.target.launch(None)?)?;
+        let generator =
+            Generator::new(&self.generation.options(harness::DEFAULT_MAX_BYTES)?, &runner.device().profile);
+        let steering = harness::known_from_environment()?.steering();
+        let trace = steering.with_plan(
+            generator.generate(&mut Unstructured::new(&bytes)),
+            |_| {},
+            |plan| plan.trace.clone(),
+        )?;
+        Ok((trace.context("the artifact holds only known findings")?.into(), runner))
+    }
+
+    fn shrink(&self, case: Case, runner: &mut Runner, json: bool) -> anyhow::Result<Exit> {
+        let (start, before) = (Instant::now(), case.trace.commands());
+        // A file that asks for no repeats may still hold an intermittent failure.
+        let mut trial = runner.trial(&case, case.repeat.max(1).into(), Duration::MAX, Patience::Full)?;
+        if trial.verdict == Verdict::Agrees {
+            trial = runner.trial(&case, u64::MAX, Duration::from_secs(2), Patience::Full)?;
+        }
+        let outcome = match trial.verdict {
+            Verdict::Diverges(divergence) => {
+                let failure =
+                    Failure { case, divergence: *divergence, busy: trial.busy, earlier: &|_| Vec::new() };
+                minimize::minimize(runner, failure, &Known::default(), self.time)?
+            }
+            Verdict::Agrees => {
+                let line = format!(
+                    "{} does not diverge on this device in {} passes; nothing was written",
+                    self.file.display(),
+                    trial.passes
+                );
+                if json {
+                    print_json(&serde_json::json!({"verdict": "agrees", "passes": trial.passes}))?
+                } else {
+                    say!("{line}")
+                }
+                return Ok(Exit::Clean);
+            }
+            Verdict::Unsupported(lack) => {
+                return Err(OpenError::Unavailable(format!("the trace needs {lack}")).into());
+            }
+            Verdict::Inconclusive(reason) => return Err(OpenError::Unavailable(reason).into()),
+        };
+        let Outcome::Minimized(minimized) = outcome else {
+            return Err(OpenError::Unavailable(
+                "the trace diverged once and then no more; nothing was written".into(),
+            )
+            .into());
+        };
+        file::save(&self.output, &minimized.case)?;
+        let record = Record::new(
+            &minimized,
+            runner.device(),
+            Discovery { shrink_seconds: start.elapsed().as_secs_f64(), ..Discovery::default() },
+        )?;
+        if json {
+            print_json(&record)?;
+        } else {
+            say!("{}", printable(&format!("{}\n  {}", record.title, record.divergence)));
+            say!(
+                "{}: {before} -> {} command(s), fails {} of passes",
+                self.output.display(),
+                record.commands,
+                percent(record.hit_rate)
+            );
+        }
+        Ok(Exit::Diverged)
+    }
+}

@@ -1,0 +1,118 @@
+//! The findings that a run already has, and how a new failure is told to be one of them.
+
+use std::path::{Path, PathBuf};
+
+use super::{RECORD_FILE, Record};
+use crate::file::visible_entries;
+use crate::trigger::{Calls, Fact, Steering, Trigger};
+use crate::validate::Plan;
+use crate::verdict::{Divergence, Symptom};
+
+/// So that steering stays quick, and one finding cannot come to cover everything.
+const MAX_TRIGGERS: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub record: Record,
+    pub folder: PathBuf,
+    /// Found by this run.
+    pub is_new: bool,
+    /// How often it was met again, and how many traces were steered round it.
+    pub hits: u64,
+    pub avoided: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Known(pub Vec<Entry>);
+
+impl Known {
+    /// Reads the findings in earlier `--out` folders, or single findings.
+    pub fn load(folders: &[PathBuf]) -> anyhow::Result<Known> {
+        let mut known = Known::default();
+        let is_finding = |folder: &Path| folder.join(RECORD_FILE).exists();
+        for folder in folders {
+            let findings = if is_finding(folder) { vec![folder.clone()] } else { visible_entries(folder)? };
+            for folder in findings.into_iter().filter(|folder| is_finding(folder)) {
+                known.0.push(Entry {
+                    record: Record::load(&folder)?,
+                    folder,
+                    is_new: false,
+                    hits: 0,
+                    avoided: 0,
+                });
+            }
+        }
+        Ok(known)
+    }
+
+    pub fn steering(&self) -> Steering {
+        let triggers = self.0.iter().enumerate().flat_map(|(index, entry)| {
+            entry.record.triggers.iter().map(move |trigger| (index, trigger.clone()))
+        });
+        Steering(triggers.collect())
+    }
+
+    /// Gives whether the trigger is a new one.
+    pub fn add_trigger(&mut self, finding: usize, trigger: Trigger) -> bool {
+        let triggers = &mut self.0[finding].record.triggers;
+        let is_new = triggers.len() < MAX_TRIGGERS && !triggers.contains(&trigger);
+        triggers.extend(is_new.then_some(trigger));
+        is_new
+    }
+
+    fn find(&self, test: impl Fn(&Record) -> bool) -> Option<usize> {
+        self.0.iter().position(|entry| test(&entry.record))
+    }
+
+    /// A crash in the same place in the driver.
+    pub fn by_frames(&self, divergence: &Divergence) -> Option<usize> {
+        divergence.top_frames().next().filter(|_| divergence.symptom.is_crash())?;
+        self.find(|record| {
+            record.reproduced
+                && record.divergence.symptom.is_crash()
+                && record.divergence.top_frames().eq(divergence.top_frames())
+        })
+    }
+
+    /// A shrunk trace that has a finding's trigger and fails as that finding does.
+    pub fn by_trigger(&self, plan: &Plan, divergence: &Divergence) -> Option<usize> {
+        let calls = Calls::of(plan);
+        self.find(|record| {
+            are_alike(&record.divergence.symptom, &divergence.symptom)
+                && record.triggers.iter().any(|trigger| !trigger.find(&calls).is_empty())
+        })
+    }
+
+    /// A trigger whose key differs from a finding's only in how the failure was brought to light.
+    pub fn by_kinship(&self, trigger: &Trigger, divergence: &Divergence) -> Option<usize> {
+        let akin = |other: &Trigger| {
+            let (ours, theirs) = (&trigger.key, &other.key);
+            let traits = theirs.facts - Fact::Gated - Fact::SIZES - Fact::PLAIN - Fact::HasViews;
+            (ours.call, ours.subject, ours.flaw) == (theirs.call, theirs.subject, theirs.flaw)
+                && ours.facts.is_superset(traits)
+        };
+        self.find(|record| {
+            are_alike(&record.divergence.symptom, &divergence.symptom) && record.triggers.iter().any(akin)
+        })
+    }
+
+    /// For a failure that could not be shrunk: an earlier such one of the same kind.
+    pub fn by_symptom(&self, divergence: &Divergence) -> Option<usize> {
+        self.find(|record| {
+            record.triggers.is_empty()
+                && record.kind == divergence.symptom.kind()
+                && record.rule == divergence.rule
+        })
+    }
+}
+
+/// A lost edge shows as a wrong status or as wrong bytes, and a stray pointer as wrong bytes or a crash,
+/// depending on what else the trace does.
+fn are_alike(first: &Symptom, second: &Symptom) -> bool {
+    use Symptom::*;
+    let of_order = |symptom: &Symptom| {
+        matches!(symptom, WrongBytes | StartedEarly | NotComplete | Overtook | CallbackEarly)
+    };
+    let of_memory = |symptom: &Symptom| matches!(symptom, WrongBytes | Crash { .. });
+    first == second || of_order(first) && of_order(second) || of_memory(first) && of_memory(second)
+}

@@ -1,0 +1,146 @@
+//! Findings: one folder for each bug, and the memory of those already found.
+
+mod known;
+mod store;
+
+pub use known::{Entry, Known};
+pub use store::Store;
+
+use std::path::Path;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use crate::device::DeviceInfo;
+use crate::minimize::Minimized;
+use crate::rule::Rule;
+use crate::trigger::{Trigger, title};
+use crate::validate::validate;
+use crate::verdict::Divergence;
+
+/// The version of `finding.json`, triggers included.
+pub const RECORD_VERSION: u32 = 1;
+const RECORD_FILE: &str = "finding.json";
+
+/// The contents of `finding.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    pub title: String,
+    pub kind: String,
+    pub rule: Rule,
+    /// Whether the trace is strictly legal, so that the divergence is a violation of the spec.
+    pub proven: bool,
+    pub grey: Vec<Rule>,
+    /// Whether it has come back in a fresh process.
+    pub reproduced: bool,
+    pub found_after_seconds: f64,
+    pub shrink_seconds: f64,
+    /// In the minimized trace.
+    pub commands: usize,
+    /// Per pass, from 0 to 1.
+    pub hit_rate: f64,
+    pub passes: u64,
+    pub repeat: u32,
+    pub device: Identity,
+    pub seed: u64,
+    pub trace_number: u64,
+    pub divergence: Divergence,
+    pub triggers: Vec<Trigger>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub name: String,
+    pub platform: String,
+    pub version: String,
+    pub driver: String,
+    pub loader: String,
+}
+
+impl From<&DeviceInfo> for Identity {
+    fn from(info: &DeviceInfo) -> Identity {
+        let DeviceInfo { name, platform, version, driver, loader, .. } = info.clone();
+        Identity { name, platform, version, driver, loader }
+    }
+}
+
+/// Where in a campaign something was found.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Discovery {
+    pub seed: u64,
+    pub trace_number: u64,
+    pub found_after_seconds: f64,
+    pub shrink_seconds: f64,
+}
+
+impl Record {
+    pub fn new(minimized: &Minimized, device: &DeviceInfo, discovery: Discovery) -> anyhow::Result<Record> {
+        let Minimized { case, divergence, passes, hits, trigger, .. } = minimized;
+        let mut grey = enumset::EnumSet::new();
+        for trace in case.traces() {
+            grey |= validate(trace)?.grey;
+        }
+        let mut title = title(trigger.as_ref().map(|trigger| &trigger.key), &divergence.symptom);
+        let labels = [
+            (*hits == 0, "not reproduced"),
+            (!grey.is_empty(), "grey area, not a proven violation"),
+            (!case.history.is_empty(), "after earlier traces"),
+        ];
+        labels.iter().filter(|(applies, _)| *applies).for_each(|(_, label)| title += &format!(" ({label})"));
+        let Discovery { seed, trace_number, found_after_seconds, shrink_seconds } = discovery;
+        Ok(Record {
+            version: RECORD_VERSION,
+            title,
+            kind: divergence.symptom.kind().into(),
+            rule: divergence.rule,
+            proven: grey.is_empty(),
+            grey: grey.iter().collect(),
+            reproduced: *hits > 0,
+            found_after_seconds,
+            shrink_seconds,
+            commands: case.trace.commands(),
+            hit_rate: *hits as f64 / (*passes).max(1) as f64,
+            passes: *passes,
+            repeat: case.repeat,
+            device: device.into(),
+            seed,
+            trace_number,
+            divergence: divergence.clone(),
+            triggers: trigger.iter().cloned().collect(),
+        })
+    }
+
+    pub fn load(folder: &Path) -> anyhow::Result<Record> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let path = folder.join(RECORD_FILE);
+        let read = || -> anyhow::Result<Record> {
+            let bytes = std::fs::read(&path)?;
+            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+            let Versioned { version } = serde_json::from_str(&text)?;
+            anyhow::ensure!(
+                version == RECORD_VERSION,
+                "version {version} is not one that this clshake reads; try a newer clshake"
+            );
+            Ok(serde_json::from_str(&text)?)
+        };
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// The record of the finding that a minimized trace file belongs to, if it does.
+    pub fn beside(trace_file: &Path) -> Option<Record> {
+        trace_file
+            .file_stem()
+            .filter(|stem| *stem == "min")
+            .and_then(|_| Record::load(trace_file.parent()?).ok())
+    }
+
+    fn to_json(&self) -> Vec<u8> {
+        let mut json = serde_json::to_vec_pretty(self).expect("plain data always encodes");
+        json.push(b'\n');
+        json
+    }
+}

@@ -1,0 +1,302 @@
+//! From a failure to the smallest case that shows it again: reproduce it in a fresh process, shrink it,
+//! measure how often it comes back, and learn its trigger.
+
+mod history;
+mod shrink;
+
+pub use shrink::{Answer, shrink};
+
+use std::time::{Duration, Instant};
+
+use crate::finding::Known;
+use crate::trace::{Case, Trace};
+use crate::trigger::{self, Trigger};
+use crate::validate::validate;
+use crate::verdict::Divergence;
+use crate::worker::{Patience, Runner, Trial};
+use crate::{edit, interrupt};
+
+/// How long a failure is given to come back before it is taken not to.
+const REPRODUCE_TIME: Duration = Duration::from_millis(1500);
+/// Every candidate gets some passes, since they cost little beside starting it.
+const LEAST_PASSES: u64 = 24;
+/// So many hits with no miss show that a single pass fails 99 times in 100.
+const CERTAIN_HITS: u64 = 300;
+
+/// A failure as it was first seen.
+pub struct Failure<'a> {
+    pub case: Case,
+    pub divergence: Divergence,
+    /// For a stall: whether the worker was using the processor.
+    pub busy: bool,
+    /// The last `n` traces that its process ran before it, or all if there were fewer.
+    pub earlier: &'a dyn Fn(usize) -> Vec<Trace>,
+}
+
+pub enum Outcome {
+    Minimized(Box<Minimized>),
+    /// It shrinks to a known finding, by a way that `variant` describes.
+    Known {
+        finding: usize,
+        variant: Option<Trigger>,
+    },
+    /// It did not come back; or it was a stall, and ends if given the time.
+    Gone,
+}
+
+pub struct Minimized {
+    pub case: Case,
+    pub divergence: Divergence,
+    pub passes: u64,
+    pub hits: u64,
+    pub trigger: Option<Trigger>,
+    /// What the driver printed.
+    pub log: String,
+}
+
+/// Shrinks for at most about `time`, and keeps the best so far.
+pub fn minimize(
+    runner: &mut Runner,
+    failure: Failure,
+    known: &Known,
+    time: Duration,
+) -> anyhow::Result<Outcome> {
+    let Failure { case, divergence, busy, earlier } = failure;
+    // A short deadline can be wrong, so a careful run never uses one.
+    let short = divergence.symptom.is_stall() && !runner.launch().careful;
+    let deadline = runner.launch().timeout.min(Duration::from_millis(600));
+    let patience = if short { Patience::Short { deadline, busy } } else { Patience::Full };
+    let mut search = Search {
+        runner,
+        known,
+        case,
+        divergence,
+        patience,
+        end: Instant::now() + time,
+        passes_per_hit: 1.0,
+        isolated: false,
+        frames_vary: false,
+    };
+    if !search.reproduce()? && !search.find_history(earlier)? {
+        return Ok(Outcome::Gone);
+    }
+    search.run()
+}
+
+struct Search<'a> {
+    runner: &'a mut Runner,
+    known: &'a Known,
+    /// The best so far, and how it fails.
+    case: Case,
+    divergence: Divergence,
+    patience: Patience,
+    end: Instant,
+    passes_per_hit: f64,
+    /// Every candidate gets a fresh process.
+    isolated: bool,
+    /// The crash is not always in one place, as when memory is corrupt.
+    frames_vary: bool,
+}
+
+impl Search<'_> {
+    fn is_out_of_time(&self) -> bool {
+        Instant::now() >= self.end || interrupt::requested()
+    }
+
+    fn is_intermittent(&self) -> bool {
+        self.passes_per_hit > 4.0
+    }
+
+    fn is_alike(&self, other: &Divergence) -> bool {
+        match (self.divergence.symptom.is_crash(), other.symptom.is_crash()) {
+            (true, true) => {
+                self.frames_vary
+                    || self.is_intermittent()
+                    || self.divergence.top_frames().next() == other.top_frames().next()
+            }
+            _ => self.divergence.symptom == other.symptom,
+        }
+    }
+
+    /// Runs the case in a fresh process until it fails in any way, which is then the way to keep.
+    fn reproduce(&mut self) -> anyhow::Result<bool> {
+        self.runner.refresh();
+        let Trial { verdict, passes, .. } =
+            self.runner.trial(&self.case, u64::MAX, REPRODUCE_TIME, self.patience)?;
+        let Some(divergence) = verdict.divergence() else { return Ok(false) };
+        self.frames_vary |= !self.divergence.top_frames().eq(divergence.top_frames());
+        (self.divergence, self.passes_per_hit) = (divergence.clone(), passes as f64);
+        Ok(true)
+    }
+
+    /// Whether a candidate fails in the same way. The rarer the failure, the more passes it gets.
+    fn test(&mut self, candidate: &Case) -> anyhow::Result<Option<Divergence>> {
+        let passes = LEAST_PASSES.max((8.0 * self.passes_per_hit) as u64);
+        let time = Duration::from_millis(if self.is_intermittent() { 250 } else { 10 });
+        let (mut found, mut used) = (None, 0);
+        // A lone lucky hit would lead to a trace that hardly ever fails.
+        for hits in 1..=2 {
+            if self.isolated {
+                self.runner.refresh();
+            }
+            let trial = self.runner.trial(candidate, passes, time, self.patience)?;
+            found = trial.verdict.divergence().filter(|divergence| self.is_alike(divergence)).cloned();
+            if let (None, Patience::Short { deadline, .. }) = (trial.verdict.divergence(), &mut self.patience)
+            {
+                let typical = trial.elapsed / trial.passes.clamp(1, LEAST_PASSES) as u32;
+                *deadline = (*deadline / 2)
+                    .max(10 * typical)
+                    .clamp(Duration::from_millis(120), Duration::from_secs(2));
+            }
+            used += trial.passes;
+            if found.is_none() {
+                return Ok(None);
+            } else if used == 1 && !self.is_intermittent() || hits == 2 {
+                self.passes_per_hit = (self.passes_per_hit + used as f64 / f64::from(hits)) / 2.0;
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Shrinks the trace. With `apart`, it stays clear of known triggers, so that it cannot slip into
+    /// another bug; the result says whether that held it back.
+    fn shrink_trace(&mut self, apart: bool) -> anyhow::Result<bool> {
+        let (mut error, mut held_back) = (None, false);
+        let steering = self.known.steering();
+        let is_known = |trace: &Trace| validate(trace).is_ok_and(|plan| !steering.matches(&plan).is_empty());
+        let apart = apart && !is_known(&self.case.trace);
+        self.case.trace = shrink(self.case.trace.clone(), self.divergence.step, &mut |trace| {
+            if self.is_out_of_time() || !apart && self.recognize().is_some() {
+                return Answer::Stop;
+            } else if apart && is_known(trace) {
+                held_back = true;
+                return Answer::Passes;
+            }
+            let candidate = Case { trace: trace.clone(), ..self.case.clone() };
+            match self.test(&candidate) {
+                Ok(Some(divergence)) => {
+                    (self.case, self.divergence) = (candidate, divergence);
+                    Answer::Fails(self.divergence.step)
+                }
+                Ok(None) => Answer::Passes,
+                Err(failure) => {
+                    error = Some(failure);
+                    Answer::Stop
+                }
+            }
+        });
+        error.map_or(Ok(held_back), Err)
+    }
+
+    fn recognize(&self) -> Option<usize> {
+        self.known.by_trigger(&validate(&self.case.trace).ok()?, &self.divergence)
+    }
+
+    fn learn_trigger(&mut self) -> anyhow::Result<Option<Trigger>> {
+        let (case, divergence, mut error) = (self.case.clone(), self.divergence.clone(), None);
+        let trigger = trigger::learn(&validate(&case.trace)?, &divergence, &mut |trace| {
+            self.is_intermittent()
+                || error.is_some()
+                || self
+                    .test(&Case { trace: trace.clone(), ..case.clone() })
+                    .map_err(|failure| error = Some(failure))
+                    .is_ok_and(|found| found.is_some())
+        });
+        error.map_or(Ok(trigger), Err)
+    }
+
+    fn run(mut self) -> anyhow::Result<Outcome> {
+        let original = (self.case.clone(), self.divergence.clone());
+        self.shrink_history()?;
+        let mut held_back = self.shrink_trace(true)?;
+        // The candidates shared a process, and one may have leaned on what those before it left behind.
+        if self.case != original.0 && !interrupt::requested() && !self.reproduce()? {
+            (self.case, self.divergence) = original.clone();
+            self.isolated = true;
+            held_back = self.shrink_trace(true)?;
+        }
+        self.shrink_earlier_traces()?;
+        let trigger = self.learn_trigger()?;
+        if let Some(finding) = self.known_after_all(held_back, trigger.as_ref())? {
+            return Ok(Outcome::Known { finding, variant: trigger });
+        }
+        self.try_a_gate()?;
+        for (case, divergence) in [(self.case.clone(), self.divergence.clone()), original] {
+            (self.case, self.divergence) = (case, divergence);
+            if let Some(minimized) = self.measure(trigger.clone())? {
+                return Ok(Outcome::Minimized(Box::new(minimized)));
+            }
+        }
+        Ok(Outcome::Gone)
+    }
+
+    /// The known finding that the shrunk trace is, or becomes if it may shrink into known triggers.
+    fn known_after_all(
+        &mut self,
+        held_back: bool,
+        trigger: Option<&Trigger>,
+    ) -> anyhow::Result<Option<usize>> {
+        let akin = trigger.and_then(|trigger| self.known.by_kinship(trigger, &self.divergence));
+        let found = self.known.by_frames(&self.divergence).or_else(|| self.recognize()).or(akin);
+        if found.is_some() || !held_back {
+            return Ok(found);
+        }
+        let apart = (self.case.clone(), self.divergence.clone());
+        self.shrink_trace(false)?;
+        let found = self.recognize();
+        (self.case, self.divergence) = apart;
+        Ok(found)
+    }
+
+    /// A gate hands the driver a whole batch at once, which makes some races certain.
+    fn try_a_gate(&mut self) -> anyhow::Result<()> {
+        let Some(trace) = edit::gated(&validate(&self.case.trace)?).filter(|_| self.is_intermittent()) else {
+            return Ok(());
+        };
+        let (gated, before) = (Case { trace, ..self.case.clone() }, self.passes_per_hit);
+        let tally = self.runner.tally(&gated, u64::MAX, 5, REPRODUCE_TIME / 2, self.patience)?;
+        if let Some(divergence) = tally.verdict.divergence().filter(|divergence| {
+            self.is_alike(divergence) && tally.hits == 5 && tally.hit_rate() * before > 3.0
+        }) {
+            (self.case, self.divergence) = (gated, divergence.clone());
+        }
+        Ok(())
+    }
+
+    /// Confirms the case alone, in a fresh process and with the full deadline, and counts its hits.
+    fn measure(&mut self, trigger: Option<Trigger>) -> anyhow::Result<Option<Minimized>> {
+        let mut case = Case { device: Some(self.runner.device().name.clone()), ..self.case.clone() };
+        if interrupt::requested() {
+            let unconfirmed = Minimized {
+                case,
+                divergence: self.divergence.clone(),
+                passes: 1,
+                hits: 1,
+                trigger,
+                log: String::new(),
+            };
+            return Ok(Some(unconfirmed).filter(|_| !self.divergence.symptom.is_stall()));
+        }
+        self.runner.refresh();
+        let first = self.runner.trial(&case, u64::MAX, 3 * REPRODUCE_TIME, Patience::Full)?;
+        let (Some(divergence), log) = (first.verdict.divergence().cloned(), self.runner.log()) else {
+            return Ok(None);
+        };
+        let is_fatal = divergence.symptom.is_crash() || divergence.symptom.is_stall();
+        let (wanted, time) = match first.passes {
+            1 => (if is_fatal { 3 } else { CERTAIN_HITS }, REPRODUCE_TIME / 6),
+            _ => (if is_fatal { 8 } else { 30 }, 2 * REPRODUCE_TIME),
+        };
+        let more = self.runner.tally(&case, u64::MAX, wanted, time, self.patience)?;
+        let (passes, hits) = (first.passes + more.passes, 1 + more.hits);
+        // Twenty hits are expected, which leaves room for a machine on which the race is four times rarer.
+        let enough = (20 * passes).div_ceil(hits).max(4 * first.passes);
+        case.repeat = if hits == passes && hits >= CERTAIN_HITS {
+            1
+        } else {
+            u32::try_from(enough).unwrap_or(u32::MAX)
+        };
+        Ok(Some(Minimized { case, divergence, passes, hits, trigger, log }))
+    }
+}

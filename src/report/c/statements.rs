@@ -1,0 +1,503 @@
+//! The C functions of one trace: `run`, and one for each thread and callback.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt::Write;
+
+use super::{c_string, comment};
+use crate::lower::{self, Action, Answer, Arg, Call, Returns, Status, View};
+use crate::model::Model;
+use crate::report::arguments::{Printer, hex_bytes, join};
+use crate::trace::{Api, Data, Id, ImageKind, KernelOrigin, Op, Pointer};
+use crate::validate::{Kind, Plan, Role};
+use crate::verdict::{Divergence, code_name, status_name};
+
+/// Longer runs of expected bytes are compared by checksum.
+const LITERAL_BYTES: usize = 32;
+
+pub struct Writer<'a> {
+    plan: &'a Plan<'a>,
+    model: Model,
+    printer: Printer<'a>,
+    suffix: &'a str,
+    failure: Option<&'a Divergence>,
+    /// The trace runs many times, so what the worker would cache is made once.
+    looping: bool,
+    /// Threads or callbacks share the objects, so those are globals.
+    shared: bool,
+    globals: String,
+    bodies: BTreeMap<Id, String>,
+    actor: Id,
+    /// Events whose last status an actor has in a variable, and those that need one.
+    sampled: HashSet<(Id, Id)>,
+    remembered: HashSet<Id>,
+    awaits: HashMap<Id, usize>,
+}
+
+macro_rules! emit {
+    ($writer:expr, $($format:tt)+) => {{
+        let line = format!($($format)+);
+        _ = writeln!($writer.bodies.entry($writer.actor).or_default(), "  {line}");
+    }};
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        suffix: &'a str,
+        failure: Option<&'a Divergence>,
+        looping: bool,
+    ) -> Writer<'a> {
+        let (mut awaits, mut remembered, mut seen) = (HashMap::new(), HashSet::new(), HashSet::new());
+        for step in 0..plan.step_count() {
+            lower::each_action(plan, step, |action| match action {
+                Action::Await(id) => *awaits.entry(id).or_default() += 1,
+                Action::Status { event, wanted, dependant } => {
+                    let again = !seen.insert(event) && wanted != Status::Complete;
+                    remembered
+                        .extend(again.then_some(event).into_iter().chain(dependant.map(|(later, _)| later)));
+                }
+                _ => {}
+            });
+        }
+        let shared = plan
+            .objects
+            .iter()
+            .skip(1)
+            .any(|(_, object)| matches!(object.kind, Kind::Actor(_) | Kind::Signal(_)));
+        let (model, printer) = (Model::of(plan), Printer { plan, c_suffix: Some(suffix) });
+        let (globals, bodies, sampled) = Default::default();
+        Writer {
+            plan,
+            model,
+            printer,
+            suffix,
+            failure,
+            looping,
+            shared,
+            globals,
+            bodies,
+            actor: Id::MAIN,
+            sampled,
+            remembered,
+            awaits,
+        }
+    }
+
+    pub fn functions(mut self) -> String {
+        self.build_cached_programs();
+        let mut releases = String::new();
+        for (index, step) in self.plan.steps() {
+            self.actor = step.by;
+            let failure = self.failure.filter(|failure| failure.step == index);
+            if let Some(failure) = failure {
+                emit!(
+                    self,
+                    "/* Expected {}; got {}. */",
+                    comment(&failure.expected),
+                    comment(&crate::report::privacy::scrub(&failure.actual))
+                );
+            }
+            let start = self.bodies.get(&self.actor).map_or(0, String::len);
+            lower::each_action(self.plan, index, |action| self.action(action, index));
+            // The closing releases share lines.
+            let body = self.bodies.entry(self.actor).or_default();
+            if index >= self.plan.trace.steps.len() && matches!(step.op, Op::Release(_)) && failure.is_none()
+            {
+                let statement = body.split_off(start);
+                if !releases.is_empty() && releases.len() + statement.len() < 110 {
+                    body.truncate(body.len() - releases.len());
+                    releases = format!("{} {}", releases.trim_end(), statement.trim_start());
+                } else {
+                    releases = statement;
+                }
+                body.push_str(&releases);
+            } else {
+                releases.clear();
+            }
+        }
+        let mut out = std::mem::take(&mut self.globals);
+        out.push_str(if out.is_empty() { "" } else { "\n" });
+        // Each function comes after those that it starts.
+        for (id, object) in self.plan.objects.iter().rev() {
+            if let Kind::Actor(actor) = &object.kind {
+                out += &self.function(id, actor.role);
+            }
+        }
+        out
+    }
+
+    fn function(&self, id: Id, role: Role) -> String {
+        let (name, body) = (self.printer.name(id), self.bodies.get(&id).map_or("", String::as_str));
+        let (head, checks) = match role {
+            _ if id == Id::MAIN => return format!("static void run{}(void) {{\n{body}}}\n\n", self.suffix),
+            Role::Thread => {
+                let raise = if self.is_joined(id) { String::new() } else { format!("  {name}_done = 1;\n") };
+                return format!(
+                    "static void *{name}(void *unused) {{\n{body}{raise}  return unused;\n}}\n\n"
+                );
+            }
+            Role::Callback { event, stage } => {
+                let status = match self.plan.failed_event {
+                    Some(failed) if failed == event && stage as i32 == 0 => "status < 0".into(),
+                    Some(_) => "status <= CL_QUEUED".into(),
+                    None => format!("status == {}", status_name(stage as i32)),
+                };
+                (
+                    "cl_event event, cl_int status",
+                    format!("event == {} && {status}", self.printer.name(event)),
+                )
+            }
+            Role::Destructor { memory } => {
+                let later = self.plan.objects.iter().filter(|&(other, object)| {
+                    self.plan.objects.actor(other).is_some_and(|actor| actor.role == role)
+                        && object.created > self.plan.objects[id].created
+                });
+                let order: String =
+                    later.map(|(other, _)| format!(" && {}_calls", self.printer.name(other))).collect();
+                ("cl_mem memory", format!("memory == {}{order}", self.printer.name(memory)))
+            }
+        };
+        format!(
+            "static void CL_CALLBACK {name}({head}, void *data) {{\n  EXPECT(++{name}_calls == 1 && !data);\n  EXPECT({checks});\n{body}  {name}_done = 1;\n}}\n\n"
+        )
+    }
+
+    fn is_joined(&self, id: Id) -> bool {
+        self.awaits.get(&id) == Some(&1)
+            && self.plan.objects.actor(id).is_some_and(|actor| actor.role == Role::Thread)
+    }
+
+    /// Declares a variable, and gives what goes before ` = ` to set it.
+    fn declare(&mut self, c_type: &str, name: &str) -> String {
+        let declaration = format!("{c_type}{}{name}", if c_type.ends_with('*') { "" } else { " " });
+        if self.shared {
+            _ = writeln!(self.globals, "static {declaration};");
+            return name.into();
+        }
+        declaration
+    }
+
+    fn declare_object(&mut self, id: Id) -> String {
+        let c_type = match &self.plan.objects[id].kind {
+            Kind::Context => "cl_context",
+            Kind::Queue(_) => "cl_command_queue",
+            Kind::Memory(memory) if memory.is_object() => "cl_mem",
+            Kind::Memory(_) => "unsigned char *",
+            Kind::Program(_) => "cl_program",
+            Kind::Kernel(_) => "cl_kernel",
+            Kind::Event(_) => "cl_event",
+            Kind::SyncPoint { .. } => "cl_uint",
+            Kind::CommandBuffer(_) | Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) => "void *",
+        };
+        self.declare(c_type, &self.printer.name(id))
+    }
+
+    /// Sets a variable that stands for something the worker keeps from pass to pass.
+    fn once(&mut self, c_type: &str, name: &str, value: &str) {
+        let target = self.declare(c_type, name);
+        match (self.looping, self.shared) {
+            (false, _) => emit!(self, "{target} = {value};"),
+            (true, false) => emit!(self, "static {target};\n  if (!{name}) {name} = {value};"),
+            (true, true) => emit!(self, "if (!{name}) {name} = {value};"),
+        }
+    }
+
+    fn build_cached_programs(&mut self) {
+        let sources: std::collections::BTreeSet<_> = (self.plan.steps())
+            .filter_map(|(_, step)| match step.op {
+                Op::Kernel { function, origin: KernelOrigin::Cached | KernelOrigin::New, .. } => {
+                    Some(function.source())
+                }
+                _ => None,
+            })
+            .collect();
+        for source in sources {
+            let name = self.printer.argument(&Arg::CachedProgram(source), 0);
+            self.once("cl_program", &name, &format!("build({}_source)", source.name()));
+        }
+    }
+
+    fn flags(&mut self, names: &[String]) {
+        _ = writeln!(self.globals, "static atomic_int {};", names.join(", "));
+        if self.looping {
+            emit!(self, "{} = 0;", names.join(" = "));
+        }
+    }
+
+    fn action(&mut self, action: Action, step: usize) {
+        let printer = self.printer;
+        let name = |id| printer.name(id);
+        match action {
+            Action::Call(call) => self.call(call, step),
+            Action::Info(info) => {
+                let (c_type, ignored) = match info.answer {
+                    Answer::Word(_) => ("cl_uint", "0".into()),
+                    Answer::Masked { ignored, .. } => ("size_t", ignored.to_string()),
+                    Answer::Wide(_) | Answer::Format(_) => ("size_t", "0".into()),
+                };
+                emit!(
+                    self,
+                    "EXPECT_INFO({}, {}, {}, {c_type}, {ignored}, {});",
+                    info.api,
+                    name(info.object),
+                    info.parameter.name(),
+                    printer.answer(&info.answer)
+                );
+            }
+            Action::Status { event, wanted, dependant } => self.status(event, wanted, dependant),
+            Action::NotRun(callback) => emit!(self, "EXPECT(!{}_calls);", name(callback)),
+            Action::Timestamps { event, available: true } => {
+                emit!(self, "expect_timestamps({});", name(event))
+            }
+            Action::Timestamps { event, available: false } => {
+                emit!(
+                    self,
+                    "EXPECT(clGetEventProfilingInfo({}, CL_PROFILING_COMMAND_QUEUED, 8, &(cl_ulong){{0}}, NULL) == CL_PROFILING_INFO_NOT_AVAILABLE);",
+                    name(event)
+                );
+            }
+            Action::Allocate { id, size, data, lent } => {
+                let alignment = if size >= 4096 { 4096 } else { 128 };
+                if lent {
+                    let target = self.declare_object(id);
+                    emit!(
+                        self,
+                        "{target} = aligned_alloc(4096, {}); /* never freed, as the driver may keep it */",
+                        size.next_multiple_of(4096)
+                    );
+                } else if self.shared {
+                    _ = writeln!(
+                        self.globals,
+                        "static _Alignas({alignment}) unsigned char {}[{size}];",
+                        name(id)
+                    );
+                } else {
+                    emit!(self, "static _Alignas({alignment}) unsigned char {}[{size}];", name(id));
+                }
+                self.fill(&name(id), size.into(), data);
+            }
+            Action::Store(view, data) if view.image.is_some() => {
+                emit!(self, "static unsigned char packed{step}[{}];", view.shape.bytes());
+                self.fill(&format!("packed{step}"), view.shape.bytes(), data);
+                self.copy_rows(&view, true, step);
+            }
+            Action::Store(view, data) => self.fill(
+                &printer.address(Pointer { memory: view.memory, offset: view.shape.start as u32 }),
+                view.shape.width,
+                data,
+            ),
+            Action::Check(view) => self.check(&view, step),
+            Action::Cached { id, function } => {
+                let program = printer.argument(&Arg::CachedProgram(function.source()), step);
+                self.once(
+                    "cl_kernel",
+                    &name(id),
+                    &format!("clCreateKernel({program}, \"{}\", NULL)", function.name()),
+                );
+                emit!(self, "EXPECT({});", name(id));
+            }
+            Action::Alias { mapping, pointer } => {
+                let target = self.declare_object(mapping);
+                emit!(self, "{target} = {}; (void){};", printer.address(pointer), name(mapping));
+            }
+            Action::MappedAt { mapping, pointer } => {
+                emit!(self, "EXPECT({} == {});", name(mapping), printer.address(pointer))
+            }
+            Action::Pitches(view) => self.pitches(&view),
+            Action::Settle => emit!(self, "settle();"),
+            Action::Spawn(thread) => {
+                let handle = format!("{}_handle", name(thread));
+                self.declare("pthread_t", &handle);
+                if !self.is_joined(thread) {
+                    self.flags(&[format!("{}_done", name(thread))]);
+                }
+                emit!(self, "OK(pthread_create(&{handle}, NULL, {}, NULL));", name(thread));
+            }
+            Action::Signal(flag) => {
+                _ = writeln!(self.globals, "static atomic_int {}_done;", name(flag));
+                emit!(self, "{}_done = 1;", name(flag));
+                if self.looping {
+                    self.bodies
+                        .entry(Id::MAIN)
+                        .or_default()
+                        .insert_str(0, &format!("  {}_done = 0;\n", name(flag)));
+                }
+            }
+            Action::Await(id) if self.is_joined(id) => {
+                emit!(self, "OK(pthread_join({}_handle, NULL));", name(id))
+            }
+            Action::Await(id) => emit!(self, "await(&{}_done);", name(id)),
+            Action::Lend { .. } => {}
+        }
+    }
+
+    fn fill(&mut self, address: &str, size: u64, data: &Data) {
+        match data {
+            Data::Noise(seed) => emit!(self, "noise({address}, {size}, {seed});"),
+            Data::Floats(seed) => emit!(self, "floats({address}, {size}, {seed});"),
+            Data::Bytes(bytes) if bytes.len() <= 1 => {
+                emit!(self, "memset({address}, {}, {size});", bytes.first().unwrap_or(&0))
+            }
+            Data::Bytes(bytes) => {
+                emit!(self, "repeat({address}, {size}, {}, {});", c_string(bytes), bytes.len())
+            }
+        }
+    }
+
+    fn call(&mut self, call: &Call, step: usize) {
+        let (printer, pattern) = (self.printer, Printer::pattern_name(step));
+        for arg in &call.args {
+            match *arg {
+                Arg::Pattern(data, size) if size <= 16 => emit!(
+                    self,
+                    "_Alignas(16) unsigned char {pattern}[] = {{{}}};",
+                    hex_bytes(&data.to_vec(size as usize))
+                ),
+                Arg::Pattern(data, size) => {
+                    emit!(self, "_Alignas(128) unsigned char {pattern}[{size}];");
+                    self.fill(&pattern, size.into(), data);
+                }
+                Arg::EventOut(id) | Arg::SyncPointOut(id) => {
+                    let declaration = self.declare_object(id);
+                    if !self.shared {
+                        emit!(self, "{declaration} = 0;");
+                    }
+                }
+                Arg::RowPitchOut(_) | Arg::SlicePitchOut(_) => {
+                    let target = self.declare("size_t", &printer.argument(arg, step)[1..]);
+                    emit!(self, "{target} = POISON;");
+                }
+                Arg::Routine(id) => {
+                    self.flags(&["calls", "done"].map(|flag| format!("{}_{flag}", printer.name(id))))
+                }
+                _ => {}
+            }
+        }
+        let expression = self.expression(call, step);
+        let codes = |code: &str| {
+            call.refusals
+                .iter()
+                .map(|&refusal| format!("{code} == {}", code_name(refusal)))
+                .collect::<Vec<_>>()
+                .join(" || ")
+        };
+        match call.returns {
+            Returns::Code if call.refusals.is_empty() => emit!(self, "OK({expression});"),
+            Returns::Code => emit!(self, "err = {expression};\n  EXPECT({});", codes("err")),
+            Returns::Discarded => emit!(self, "{expression};\n  EXPECT({});", codes("err")),
+            Returns::Object(id) | Returns::Allocation(id) => {
+                let target = self.declare_object(id);
+                let check = if call.returns == Returns::Object(id) {
+                    format!("OK(err ? err : !{})", printer.name(id))
+                } else {
+                    format!("EXPECT({})", printer.name(id))
+                };
+                emit!(self, "{target} = {expression}; {check};");
+            }
+            Returns::Nothing => emit!(self, "{expression};"),
+        }
+        if call.args.iter().any(|arg| matches!(arg, Arg::Pattern(..))) {
+            emit!(self, "memset({pattern}, 0x5a, sizeof {pattern}); /* it is the caller's again */");
+        }
+    }
+
+    fn expression(&self, call: &Call, step: usize) -> String {
+        let mut arguments: Vec<String> =
+            call.args.iter().map(|arg| self.printer.argument(arg, step)).collect();
+        if call.api == Api::clEnqueueSVMMigrateMem {
+            arguments[2] = arguments[2].replace("(void *[])", "(const void *[])");
+        }
+        if !call.api.is_extension() {
+            return format!("{}({})", call.api, join(arguments));
+        }
+        // With no prototype, each number must have the width of a pointer.
+        for (position, (text, arg)) in arguments.iter_mut().zip(&call.args).enumerate() {
+            if let Arg::Number(_) = arg {
+                text.insert_str(0, if position == 0 { "(void *)" } else { "(size_t)" });
+            }
+        }
+        if matches!(call.args.get(2), Some(Arg::RecordProperties)) {
+            arguments.drain(1..3);
+            return format!("RECORD({}, {})", call.api, join(arguments));
+        }
+        format!(
+            "EXTENSION({}, {})({})",
+            if call.returns == Returns::Code { "cl_int" } else { "void *" },
+            call.api,
+            join(arguments)
+        )
+    }
+
+    fn status(&mut self, event: Id, wanted: Status, dependant: Option<(Id, i32)>) {
+        let (printer, actor) = (self.printer, self.actor);
+        let (name, variable) = (printer.name(event), |id: Id| format!("{}_status", printer.name(id)));
+        let mut status = format!("status_of({name})");
+        if self.remembered.contains(&event) || dependant.is_some() {
+            if self.sampled.insert((actor, event)) {
+                emit!(self, "cl_int {} = {status};", variable(event));
+            } else {
+                emit!(self, "err = {status};\n  EXPECT(err <= {0});\n  {0} = err;", variable(event));
+            }
+            status = variable(event);
+        }
+        match wanted {
+            Status::Any => emit!(self, "EXPECT({status} >= CL_COMPLETE);"),
+            Status::Complete => emit!(self, "EXPECT({status} == CL_COMPLETE);"),
+            Status::Held => emit!(self, "EXPECT({status} > CL_RUNNING);"),
+            Status::Unset => emit!(self, "EXPECT({status} == CL_SUBMITTED);"),
+            Status::Failed => emit!(self, "EXPECT({status} < 0);"),
+            Status::Doomed => emit!(self, "EXPECT({status} != CL_COMPLETE);"),
+        }
+        if let Some((later, most)) = dependant {
+            emit!(self, "EXPECT({} > {} || {status} == CL_COMPLETE);", variable(later), status_name(most));
+        }
+    }
+
+    fn pitches(&mut self, view: &View) {
+        let name = self.printer.name(view.memory);
+        let conditions =
+            view.pitch_bounds().into_iter().zip(["row", "slice"]).map(|(bound, pitch)| match bound {
+                lower::PitchBound::Zero => format!("{name}_{pitch} == 0"),
+                lower::PitchBound::AtLeast(0) => format!("{name}_{pitch} != POISON"),
+                lower::PitchBound::AtLeast(least) => {
+                    format!("{name}_{pitch} != POISON && {name}_{pitch} >= {least}")
+                }
+            });
+        emit!(self, "EXPECT({});", conditions.collect::<Vec<_>>().join(" && "));
+    }
+
+    fn copy_rows(&mut self, view: &View, to_image: bool, step: usize) {
+        let (name, shape) = (self.printer.name(view.memory), view.shape);
+        let row = if view.image == Some(ImageKind::D1Array) { "slice" } else { "row" };
+        emit!(
+            self,
+            "copy_rows({}, {name}, {name}_{row}, {name}_slice, packed{step}, {}, {}, {});",
+            u8::from(to_image),
+            shape.width,
+            shape.rows,
+            shape.slices
+        );
+    }
+
+    fn check(&mut self, view: &View, step: usize) {
+        let mut base = self.printer.name(view.memory);
+        if view.image.is_some() {
+            emit!(self, "static unsigned char packed{step}[{}];", view.shape.bytes());
+            self.copy_rows(view, false, step);
+            base = format!("packed{step}");
+        }
+        let expected = self.model.expected(step);
+        for run in expected.known_runs() {
+            let (offset, bytes) = (view.shape.start as usize + run.start, &expected.bytes[run]);
+            let address = if offset == 0 { base.clone() } else { format!("{base} + {offset}") };
+            if bytes.len() <= LITERAL_BYTES {
+                emit!(self, "EXPECT_BYTES({address}, {});", hex_bytes(bytes));
+            } else {
+                let sum = bytes
+                    .iter()
+                    .fold(2_166_136_261u32, |sum, &byte| (sum ^ u32::from(byte)).wrapping_mul(16_777_619));
+                emit!(self, "EXPECT(checksum({address}, {}) == {sum:#010x});", bytes.len());
+            }
+        }
+    }
+}

@@ -1,0 +1,418 @@
+//! What is notable about a step. One vocabulary serves triggers, titles, statistics and fuzzer feedback.
+
+use enumset::{EnumSet, EnumSetType, enum_set};
+use serde::{Deserialize, Serialize};
+
+use crate::trace::{
+    Argument, Command, Devices, Enqueue, Format, HostUse, Id, ImageKind, KernelOrigin, MapMode, NdRange, Op,
+    Place, Stage, Strided,
+};
+use crate::validate::{Class, Plan, Role};
+
+/// Each reads as a phrase after the name of a call; a title shows them in this order. Stored findings
+/// hold these names, so none may be renamed.
+#[derive(Debug, Hash, Serialize, Deserialize, EnumSetType, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[enumset(serialize_repr = "list")]
+pub enum Fact {
+    #[strum(to_string = "within one object")]
+    SameObject,
+    #[strum(to_string = "from a sub-buffer")]
+    FromSubBuffer,
+    #[strum(to_string = "into a sub-buffer")]
+    IntoSubBuffer,
+    #[strum(to_string = "of a sub-buffer")]
+    SubBuffer,
+    #[strum(to_string = "on a buffer that has views")]
+    HasViews,
+    #[strum(to_string = "on a 1D image")]
+    Image1d,
+    #[strum(to_string = "on a 1D buffer image")]
+    Image1dBuffer,
+    #[strum(to_string = "on a 1D image array")]
+    Image1dArray,
+    #[strum(to_string = "on a 2D image array")]
+    Image2dArray,
+    #[strum(to_string = "on a 3D image")]
+    Image3d,
+    #[strum(to_string = "on a 2D image made from a buffer")]
+    ImageFromBuffer,
+    #[strum(to_string = "on an image")]
+    Image,
+    #[strum(to_string = "with padded pitches")]
+    PaddedImage,
+    #[strum(to_string = "with pixels of other than 4 bytes")]
+    PixelSize,
+    #[strum(to_string = "with a format other than RGBA uint8")]
+    OtherFormat,
+    #[strum(to_string = "on SVM")]
+    Svm,
+    #[strum(to_string = "that is fine-grained")]
+    FineGrain,
+    #[strum(to_string = "with USE_HOST_PTR")]
+    UseHostPtr,
+    #[strum(to_string = "that is unaligned")]
+    Unaligned,
+    #[strum(to_string = "with ALLOC_HOST_PTR")]
+    AllocHostPtr,
+    #[strum(to_string = "with kernel access flags")]
+    AccessFlags,
+    #[strum(to_string = "with host access flags")]
+    HostAccessFlags,
+    #[strum(to_string = "through a mapping")]
+    ThroughMapping,
+    #[strum(to_string = "for writing")]
+    MapWrite,
+    #[strum(to_string = "with INVALIDATE_REGION")]
+    MapInvalidate,
+    #[strum(to_string = "to the host")]
+    ToHost,
+    #[strum(to_string = "with CONTENT_UNDEFINED")]
+    Discard,
+    #[strum(to_string = "of several objects")]
+    SeveralObjects,
+    #[strum(to_string = "with a pattern of 2 bytes or more")]
+    Pattern2,
+    #[strum(to_string = "with a pattern of 16 bytes or more")]
+    Pattern16,
+    #[strum(to_string = "at a source offset")]
+    SourceOffset,
+    #[strum(to_string = "at an offset")]
+    Offset,
+    #[strum(to_string = "of several rows")]
+    Rows,
+    #[strum(to_string = "of several slices")]
+    Slices,
+    #[strum(to_string = "with pitches")]
+    Pitched,
+    #[strum(to_string = "with zero pitches")]
+    DefaultPitch,
+    #[strum(to_string = "of 256 bytes or more")]
+    Bytes256,
+    #[strum(to_string = "of 4 KiB or more")]
+    Bytes4K,
+    #[strum(to_string = "of 64 KiB or more")]
+    Bytes64K,
+    #[strum(to_string = "of 1 MiB or more")]
+    Bytes1M,
+    #[strum(to_string = "with no work-items")]
+    NoItems,
+    #[strum(to_string = "with no local size")]
+    FreeLocalSize,
+    #[strum(to_string = "with local memory")]
+    LocalMemory,
+    #[strum(to_string = "of a clone")]
+    Cloned,
+    #[strum(to_string = "of a NULL buffer")]
+    NullArgument,
+    #[strum(to_string = "for simultaneous use")]
+    Simultaneous,
+    #[strum(to_string = "a second time")]
+    RunAgain,
+    #[strum(to_string = "with a wait list")]
+    WaitList,
+    #[strum(to_string = "of several events")]
+    SeveralEvents,
+    #[strum(to_string = "of five events or more")]
+    LongList,
+    #[strum(to_string = "across queues")]
+    CrossQueue,
+    #[strum(to_string = "after another barrier")]
+    AfterBarrier,
+    #[strum(to_string = "behind a user event")]
+    Gated,
+    #[strum(to_string = "that blocks")]
+    Blocking,
+    #[strum(to_string = "with no event")]
+    NoEvent,
+    #[strum(to_string = "in an out-of-order queue")]
+    OutOfOrder,
+    #[strum(to_string = "in an in-order queue")]
+    InOrder,
+    #[strum(to_string = "in a profiling queue")]
+    Profiling,
+    #[strum(to_string = "on a user event")]
+    UserEvent,
+    #[strum(to_string = "with an error status")]
+    Failed,
+    #[strum(to_string = "for RUNNING or SUBMITTED")]
+    EarlyStage,
+    #[strum(to_string = "of a status")]
+    Status,
+    #[strum(to_string = "while commands use it")]
+    InFlight,
+    #[strum(to_string = "while a user event is held")]
+    WhileHeld,
+    #[strum(to_string = "inside a callback")]
+    InCallback,
+    #[strum(to_string = "from a second thread")]
+    InThread,
+    #[strum(to_string = "in a second context")]
+    OwnContext,
+    #[strum(to_string = "with two devices")]
+    TwoDevices,
+}
+
+pub type Facts = EnumSet<Fact>;
+
+impl Fact {
+    /// What the plainest form of a step has. Shrinking ends with these whether or not they matter.
+    pub const PLAIN: Facts = enum_set!(Fact::DefaultPitch | Fact::NoEvent | Fact::InOrder);
+    pub const SIZES: Facts = enum_set!(Fact::Bytes256 | Fact::Bytes4K | Fact::Bytes64K | Fact::Bytes1M);
+
+    /// The facts that go without saying once this one is said.
+    pub fn implies(self) -> Facts {
+        use Fact::*;
+        match self {
+            FromSubBuffer | IntoSubBuffer => SubBuffer.into(),
+            Image1d | Image1dBuffer | Image1dArray | Image2dArray | Image3d | ImageFromBuffer => Image.into(),
+            PixelSize => OtherFormat.into(),
+            MapInvalidate => MapWrite.into(),
+            Pattern16 => Pattern2.into(),
+            Bytes4K | Bytes64K | Bytes1M => {
+                Fact::SIZES.iter().filter(|&smaller| (smaller as u8) < self as u8).collect()
+            }
+            LongList => SeveralEvents.into(),
+            _ => Facts::new(),
+        }
+    }
+}
+
+macro_rules! facts {
+    ($($fact:ident if $condition:expr),* $(,)?) => {
+        Facts::new() $(| if $condition { Fact::$fact.into() } else { Facts::new() })*
+    };
+}
+
+/// The event or object that a query, callback or release is about.
+pub fn subject(op: &Op) -> Option<Id> {
+    match *op {
+        Op::Query(id)
+        | Op::Timestamps(id)
+        | Op::Callback { event: id, .. }
+        | Op::Destructor { memory: id, .. } => Some(id),
+        _ => None,
+    }
+}
+
+pub fn facts(plan: &Plan, index: usize) -> Facts {
+    let step = plan.step(index);
+    let role = plan.objects.actor(step.by).map(|actor| actor.role);
+    let setting = facts! {
+        InThread if step.by != Id::MAIN && role == Some(Role::Thread),
+        InCallback if role != Some(Role::Thread),
+        TwoDevices if plan.trace.devices != Devices::One,
+    };
+    let inherited = subject(&step.op)
+        .and_then(|id| plan.creator(id))
+        .map_or(Facts::new(), |creator| own_facts(plan, creator));
+    setting | inherited | own_facts(plan, index)
+}
+
+fn own_facts(plan: &Plan, index: usize) -> Facts {
+    let op = plan.step(index).op.inner();
+    match op {
+        Op::Enqueue(enqueue) => of_enqueue(plan, index, enqueue) | of_command(plan, index, &enqueue.command),
+        Op::Record { into, command, wait, .. } => {
+            let queue = plan.creator(*into).map_or(Facts::new(), |creator| own_facts(plan, creator));
+            queue | of_command(plan, index, command) | facts!(WaitList if !wait.is_empty())
+        }
+        &Op::CommandBuffer { queue, simultaneous, .. } => {
+            of_queue(plan, queue) | facts!(Simultaneous if simultaneous)
+        }
+        &Op::Queue { id, .. } => of_queue(plan, id),
+        &Op::Flush(queue) | &Op::Finish(queue) => {
+            of_queue(plan, queue) | facts!(WhileHeld if holds_a_gate(plan, index, Some(queue)))
+        }
+        &Op::Buffer { id, .. } | &Op::SubBuffer { id, .. } | &Op::Image { id, .. } | &Op::Svm { id, .. } => {
+            of_memory(plan, id) | of_size(plan.objects.memory(id).map_or(0, |memory| memory.span.size.into()))
+        }
+        &Op::Retain(id) | &Op::Release(id) => {
+            let uses_it = |step: usize| {
+                plan.step(step).op.refers_to(id)
+                    || plan.memories(step).any(|(used, _)| used == id)
+                    || plan.creator(id) == Some(step)
+            };
+            let pending = |step: usize| {
+                matches!(plan.step(step).op, Op::Enqueue(_))
+                    && uses_it(step)
+                    && !plan.done_before_call(step, index)
+            };
+            let in_flight =
+                index < plan.trace.steps.len() && (plan.creator(id).unwrap_or(0)..index).rev().any(pending);
+            of_memory(plan, id) | of_queue(plan, id) | facts!(InFlight if in_flight)
+        }
+        Op::SetArg { value, .. } => {
+            value.memory().map_or(Facts::new(), |id| of_memory(plan, id))
+                | facts!(NullArgument if matches!(value, Argument::Null | Argument::NullHandle), LocalMemory if matches!(value, Argument::Local(_)))
+        }
+        Op::Wait(events) => {
+            of_list(plan, events, None) - Fact::WaitList
+                | facts!(WhileHeld if holds_a_gate(plan, index, None))
+        }
+        Op::UserEvent { .. } => Fact::UserEvent.into(),
+        &Op::SetEvent { status, .. } => facts!(Failed if status < 0),
+        &Op::Callback { event, stage, .. } => {
+            facts!(EarlyStage if stage != Stage::Complete, Failed if plan.failed_event == Some(event))
+        }
+        Op::Poll(_) => Fact::Status.into(),
+        Op::Context(_) => Fact::OwnContext.into(),
+        _ => Facts::new(),
+    }
+}
+
+/// Whether an earlier command, of `queue` if one is given, is still held at this step.
+fn holds_a_gate(plan: &Plan, index: usize, queue: Option<Id>) -> bool {
+    let in_queue = |step: usize| matches!(&plan.step(step).op, Op::Enqueue(enqueue) if queue.is_none_or(|queue| queue == enqueue.queue));
+    (0..index).rev().filter(|&step| in_queue(step)).take(16).any(|step| {
+        plan.is_gated(step) && !plan.done_before_call(step, index) || plan.held_until(step, index)
+    })
+}
+
+fn of_queue(plan: &Plan, id: Id) -> Facts {
+    let Some(queue) = plan.objects.queue(id) else { return Facts::new() };
+    facts! {
+        OutOfOrder if queue.out_of_order,
+        InOrder if !queue.out_of_order,
+        Profiling if queue.profiling,
+        OwnContext if plan.objects[id].context != Id::CONTEXT,
+    }
+}
+
+fn of_list(plan: &Plan, events: &[Id], queue: Option<Id>) -> Facts {
+    let queues = || events.iter().filter_map(|&id| plan.objects.event(id)?.queue);
+    let home = queue.or_else(|| queues().next());
+    facts! {
+        WaitList if !events.is_empty(),
+        SeveralEvents if events.len() > 1,
+        LongList if events.len() > 4,
+        CrossQueue if queues().any(|other| Some(other) != home),
+    }
+}
+
+fn of_enqueue(plan: &Plan, index: usize, enqueue: &Enqueue) -> Facts {
+    let is_open_barrier = |step: usize| {
+        let in_queue = matches!(&plan.step(step).op, Op::Enqueue(Enqueue { queue, command: Command::Barrier, .. }) if *queue == enqueue.queue);
+        in_queue && !plan.done_before_call(step, index)
+    };
+    of_queue(plan, enqueue.queue)
+        | of_list(plan, &enqueue.wait, Some(enqueue.queue))
+        | facts! {
+            Blocking if enqueue.blocking,
+            NoEvent if enqueue.event.is_none(),
+            Gated if plan.is_gated(index),
+            AfterBarrier if enqueue.command == Command::Barrier && (0..index).rev().any(is_open_barrier),
+        }
+}
+
+fn of_size(bytes: u64) -> Facts {
+    facts!(Bytes256 if bytes >= 256, Bytes4K if bytes >= 4 << 10, Bytes64K if bytes >= 64 << 10, Bytes1M if bytes >= 1 << 20)
+}
+
+fn of_memory(plan: &Plan, id: Id) -> Facts {
+    let Some(memory) = plan.objects.memory(id) else { return Facts::new() };
+    let is_sub_buffer =
+        |id: Id| plan.objects.memory(id).is_some_and(|memory| memory.is_buffer() && memory.parent.is_some());
+    let by_class = match memory.class {
+        Class::Host { .. } => Facts::new(),
+        Class::Mapping(_) => Fact::ThroughMapping.into(),
+        Class::Buffer => facts!(SubBuffer if is_sub_buffer(id), HasViews if memory.has_views),
+        Class::Svm { fine } => facts!(Svm if true, FineGrain if fine),
+        Class::Image(spec) => facts! {
+            Image if true,
+            Image1d if spec.kind == ImageKind::D1,
+            Image1dBuffer if spec.kind == ImageKind::D1Buffer,
+            Image1dArray if spec.kind == ImageKind::D1Array,
+            Image2dArray if spec.kind == ImageKind::D2Array,
+            Image3d if spec.kind == ImageKind::D3,
+            ImageFromBuffer if spec.kind == ImageKind::D2 && memory.parent.is_some(),
+            SubBuffer if memory.parent.is_some_and(is_sub_buffer),
+            PaddedImage if spec.row_pitch | spec.slice_pitch != 0,
+            PixelSize if spec.format.pixel_bytes() != 4,
+            OtherFormat if spec.format != Format::RGBA8,
+        },
+    };
+    by_class
+        | facts! {
+            UseHostPtr if memory.uses_host_ptr(),
+            Unaligned if memory.host.is_some_and(|pointer| !pointer.offset.is_multiple_of(128)),
+            AllocHostPtr if matches!(memory.flags.host_ptr, Some(HostUse::Alloc | HostUse::AllocCopy)),
+            AccessFlags if memory.flags.access.is_some(),
+            HostAccessFlags if memory.flags.host_access.is_some(),
+        }
+}
+
+fn is_moved(place: &Place) -> bool {
+    place.offset != 0 || place.origin != [0; 3]
+}
+
+fn of_region(plan: &Plan, memories: [Id; 2], region: [u32; 3]) -> Facts {
+    let element =
+        memories.iter().find_map(|&id| plan.objects.image(id)).map_or(1, |spec| spec.format.pixel_bytes());
+    of_size(Strided::new(region, element, 0, 0).bytes())
+        | facts!(Rows if region[1] > 1, Slices if region[2] > 1)
+}
+
+fn of_command(plan: &Plan, index: usize, command: &Command) -> Facts {
+    let memory = |id| of_memory(plan, id);
+    match *command {
+        Command::Transfer { call, from, to, region } => {
+            let (source, target) = (memory(from.memory), memory(to.memory));
+            let pitches = [from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch];
+            let own = facts! {
+                SameObject if from.memory == to.memory,
+                FromSubBuffer if source.contains(Fact::SubBuffer),
+                IntoSubBuffer if target.contains(Fact::SubBuffer),
+                // Within one object one side must be moved, and which is of no account.
+                SourceOffset if is_moved(&from) && from.memory != to.memory,
+                Offset if is_moved(&to) && from.memory != to.memory,
+                Pitched if pitches != [0; 4],
+                DefaultPitch if call.is_rect() && pitches.contains(&0),
+            };
+            own | source | target | of_region(plan, [from.memory, to.memory], region)
+        }
+        Command::Fill { to, region, pattern_size, .. } => {
+            let pattern_size = if plan.objects.image(to.memory).is_some() { 1 } else { pattern_size };
+            memory(to.memory)
+                | of_region(plan, [to.memory; 2], region)
+                | facts!(Offset if is_moved(&to), Pattern2 if pattern_size >= 2, Pattern16 if pattern_size >= 16)
+        }
+        Command::Map { of, region, mode, .. } => {
+            memory(of.memory)
+                | of_region(plan, [of.memory; 2], region)
+                | facts!(Offset if is_moved(&of), MapWrite if mode.writes(), MapInvalidate if mode == MapMode::Invalidate)
+        }
+        Command::Unmap(mapping) => {
+            let map = plan.creator(mapping).and_then(|step| Some((step, plan.step(step).op.command()?)));
+            map.map_or(Facts::new(), |(step, map)| of_command(plan, step, map))
+        }
+        Command::Migrate { ref objects, to_host, discard } => objects.iter().fold(
+            facts!(ToHost if to_host, Discard if discard, SeveralObjects if objects.len() > 1),
+            |all, &id| all | memory(id),
+        ),
+        Command::Launch { kernel, range } => {
+            plan.memories(index).fold(of_launch(plan, kernel, &range), |all, (id, _)| all | memory(id))
+        }
+        Command::Run(buffer) => {
+            let made = plan.creator(buffer).unwrap_or(0);
+            let earlier = (made..index).rev().any(|step| plan.step(step).op.command() == Some(command));
+            own_facts(plan, made) | facts!(RunAgain if earlier)
+        }
+        Command::Free(ref allocations) => facts!(SeveralObjects if allocations.len() > 1),
+        Command::Marker | Command::Barrier => Facts::new(),
+    }
+}
+
+fn of_launch(plan: &Plan, kernel: Id, range: &NdRange) -> Facts {
+    let made = plan.creator(kernel).map(|step| &plan.step(step).op);
+    of_size(range.items())
+        | facts! {
+            Offset if range.offset.is_some_and(|offset| offset != [0; 3]),
+            Rows if range.dimensions > 1,
+            Slices if range.dimensions > 2,
+            NoItems if range.items() == 0,
+            FreeLocalSize if range.local.is_none(),
+            LocalMemory if matches!(made, Some(Op::Kernel { function: crate::trace::Function::Mirror, .. })),
+            Cloned if matches!(made, Some(Op::Kernel { origin: KernelOrigin::Clone(_), .. })),
+        }
+}

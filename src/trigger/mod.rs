@@ -1,0 +1,172 @@
+//! What sets a bug off, in a form that can be recognized in other traces and steered round.
+
+mod facts;
+mod learn;
+mod title;
+
+pub use facts::{Fact, Facts, facts};
+pub use learn::learn;
+pub use title::title;
+
+use serde::{Deserialize, Serialize};
+
+use crate::edit;
+use crate::lower::api_of;
+use crate::trace::{Api, Flaw, Op, Trace};
+use crate::validate::{Plan, validate};
+
+/// Matches the steps that make a call with at least some facts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pattern {
+    /// `None` stands for any enqueue.
+    pub call: Option<Api>,
+    /// The call that made the object which a query or callback is about.
+    pub subject: Option<Api>,
+    pub flaw: Option<Flaw>,
+    pub facts: Facts,
+}
+
+impl Pattern {
+    pub fn of(plan: &Plan, step: usize) -> Pattern {
+        Pattern {
+            call: api_of(plan, step),
+            subject: subject_call(plan, step),
+            flaw: flaw_of(plan, step),
+            facts: facts(plan, step),
+        }
+    }
+
+    fn matches(&self, plan: &Plan, step: usize, call: Api) -> bool {
+        let enqueues = || matches!(plan.step(step).op.inner(), Op::Enqueue(_));
+        // A bug in a command is there when that command is recorded, too.
+        self.call.map_or_else(enqueues, |wanted| wanted == call || plan.command_api(step) == Some(wanted))
+            && self.flaw == flaw_of(plan, step)
+            && self.subject.is_none_or(|wanted| Some(wanted) == subject_call(plan, step))
+            && (self.facts.is_empty() || facts(plan, step).is_superset(self.facts))
+    }
+}
+
+fn flaw_of(plan: &Plan, step: usize) -> Option<Flaw> {
+    if let Op::Invalid(flaw, _) = plan.step(step).op { Some(flaw) } else { None }
+}
+
+fn subject_call(plan: &Plan, step: usize) -> Option<Api> {
+    api_of(plan, plan.creator(facts::subject(&plan.step(step).op)?)?)
+}
+
+/// A trace has the trigger if a step matches `key` and other steps match each of `company`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trigger {
+    pub key: Pattern,
+    pub company: Vec<Pattern>,
+}
+
+/// The steps of a plan that call OpenCL, found once for all triggers.
+pub struct Calls<'a> {
+    plan: &'a Plan<'a>,
+    steps: Vec<(usize, Api)>,
+    /// A bit for each function, so that most triggers are ruled out at once.
+    present: u128,
+}
+
+impl<'a> Calls<'a> {
+    pub fn of(plan: &'a Plan) -> Calls<'a> {
+        // The epilogue's releases are many, and cannot be steered round.
+        let wanted = plan
+            .steps()
+            .filter(|(index, step)| *index < plan.trace.steps.len() || !matches!(step.op, Op::Release(_)));
+        let steps: Vec<_> = wanted.filter_map(|(step, _)| Some((step, api_of(plan, step)?))).collect();
+        let bit = |api: Api| 1 << api as u32;
+        let present = steps
+            .iter()
+            .fold(0, |set, &(step, call)| set | bit(call) | plan.command_api(step).map_or(0, bit));
+        Calls { plan, steps, present }
+    }
+
+    fn matching(&self, pattern: &Pattern) -> impl Iterator<Item = usize> {
+        self.steps
+            .iter()
+            .filter(|&&(step, call)| pattern.matches(self.plan, step, call))
+            .map(|&(step, _)| step)
+    }
+}
+
+impl Trigger {
+    /// The steps at which the trigger fires.
+    pub fn find(&self, calls: &Calls) -> Vec<usize> {
+        if self
+            .company
+            .iter()
+            .chain([&self.key])
+            .filter_map(|pattern| pattern.call)
+            .any(|call| calls.present >> call as u32 & 1 == 0)
+        {
+            return Vec::new();
+        }
+        let mut keys: Vec<usize> = calls.matching(&self.key).collect();
+        for pattern in self.company.iter().take(if keys.is_empty() { 0 } else { usize::MAX }) {
+            let others: Vec<usize> = calls.matching(pattern).take(2).collect();
+            keys.retain(|key| others.iter().any(|other| other != key));
+        }
+        keys
+    }
+}
+
+/// The triggers of known findings, each with the number of its finding.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Steering(pub Vec<(usize, Trigger)>);
+
+impl Steering {
+    /// The findings whose triggers the plan has, each with a step that fires it.
+    pub fn matches(&self, plan: &Plan) -> Vec<(usize, usize)> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let calls = Calls::of(plan);
+        self.0
+            .iter()
+            .flat_map(|(finding, trigger)| trigger.find(&calls).into_iter().map(|step| (*finding, step)))
+            .collect()
+    }
+
+    /// Takes the known triggers out of a trace, tells `avoided` of each finding concerned, and gives the
+    /// rest to `then`. Gives `None` if nothing legal is left.
+    pub fn with_plan<T>(
+        &self,
+        mut trace: Trace,
+        mut avoided: impl FnMut(usize),
+        then: impl FnOnce(&Plan) -> T,
+    ) -> Result<Option<T>, Box<crate::validate::Violation>> {
+        for round in 0..4 {
+            let plan = validate(&trace)?;
+            let mut matches = self.matches(&plan);
+            if matches.is_empty() {
+                return Ok(Some(then(&plan)));
+            }
+            let grey = plan.grey;
+            // A step of the epilogue goes with the step that made its object.
+            let mut doomed = vec![false; plan.step_count()];
+            for &(_, step) in &matches {
+                doomed[step] = true;
+                if step >= trace.steps.len() {
+                    plan.step(step).op.uses(&mut |&id| {
+                        plan.creator(id)
+                            .filter(|_| plan.objects.queue(id).is_none())
+                            .into_iter()
+                            .for_each(|made| doomed[made] = true)
+                    });
+                }
+            }
+            if round == 0 {
+                matches.sort_unstable();
+                matches.dedup_by_key(|&mut (finding, _)| finding);
+                matches.iter().for_each(|&(finding, _)| avoided(finding));
+            }
+            edit::neutralize(&mut trace, &doomed);
+            if !edit::mend(&mut trace, grey) {
+                break;
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,13 @@
+//! Runs the driver in a child process, so that a crash or a hang is a result and not the end.
+
+mod child;
+pub(crate) mod process;
+mod protocol;
+mod runner;
+mod serve;
+
+pub use child::{Event, Launch, Stall, Worker, parse_time};
+pub use protocol::{Batch, BatchEnd, Reply, Request};
+pub(crate) use runner::place;
+pub use runner::{Halt, Patience, Runner, Tally, Trial};
+pub use serve::{WORKER_ARGUMENT, serve};

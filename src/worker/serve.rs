@@ -1,0 +1,189 @@
+//! The worker's side: owns the driver, and does what it is asked.
+
+use std::fs::File;
+use std::os::fd::FromRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::protocol::{self, Batch, BatchEnd, Board, Reply, Request, SharedBoard};
+use crate::campaign::Stats;
+use crate::device::{self, Session, crash};
+use crate::generate::Generator;
+use crate::model::Model;
+use crate::trace::Trace;
+use crate::validate::{Plan, validate};
+use crate::verdict::{Divergence, Verdict};
+
+/// A program that is started with this as its first argument must call [`serve`].
+pub const WORKER_ARGUMENT: &str = "__worker";
+/// The descriptor of the shared board. The socket is standard input.
+pub(super) const BOARD_FD: i32 = 3;
+/// The exit status of a worker that failed by a fault of clshake's own.
+pub(super) const OWN_FAULT: i32 = 117;
+
+static BOARD: OnceLock<SharedBoard> = OnceLock::new();
+
+/// Serves a supervisor until it goes away.
+pub fn serve() -> ! {
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("clshake worker: {panic}");
+        exit(OWN_FAULT)
+    }));
+    if let Err(error) = Server::run() {
+        eprintln!("clshake worker: {error:#}");
+    }
+    exit(OWN_FAULT)
+}
+
+/// Skips the driver's exit handlers, which may crash or hang.
+fn exit(status: i32) -> ! {
+    // SAFETY: `_exit` takes any status and does not return.
+    unsafe { libc::_exit(status) }
+}
+
+struct Server {
+    board: &'static Board,
+    socket: Mutex<UnixStream>,
+    session: Option<Session>,
+    model: Model,
+}
+
+impl Server {
+    fn run() -> anyhow::Result<()> {
+        // SAFETY: the supervisor opened both descriptors for this process, and nothing else here owns them.
+        let (socket, board) = unsafe { (UnixStream::from_raw_fd(0), File::from_raw_fd(BOARD_FD)) };
+        let board = SharedBoard::map(&board).context("this command is started only by clshake itself")?;
+        let board: &Board = BOARD.get_or_init(|| board);
+        crash::install(|_| {
+            BOARD.get().into_iter().for_each(|board| {
+                crash::each_frame(|module, offset, symbol| board.add_frame(module, offset, symbol))
+            })
+        });
+
+        // This thread sees the supervisor die even while the driver has hung the main one.
+        let (mut input, (sender, requests)) = (socket.try_clone()?, mpsc::channel());
+        std::thread::spawn(move || {
+            while protocol::receive(&mut input).is_ok_and(|request: Request| sender.send(request).is_ok()) {}
+            exit(0)
+        });
+        let mut server = Server { board, socket: Mutex::new(socket), session: None, model: Model::default() };
+        for request in requests {
+            let reply = server.handle(request)?;
+            send(&server.socket, &reply);
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, request: Request) -> anyhow::Result<Reply> {
+        Ok(match request {
+            Request::List(selection) => Reply::Devices(device::list_devices(&selection)),
+            Request::Open(selection) => Reply::Devices(
+                Session::open(&selection).map(|session| vec![self.session.insert(session).info().clone()]),
+            ),
+            Request::Run { trace, passes, time } => {
+                Reply::Ran { verdict: self.repeat(&trace, passes, time)?, spent: self.is_spent() }
+            }
+            Request::Warm(traces) => {
+                for trace in &traces {
+                    let plan = validate(trace)?;
+                    self.model.run(&plan);
+                    self.execute(&plan, false);
+                }
+                Reply::Ran { verdict: Verdict::Agrees, spent: self.is_spent() }
+            }
+            Request::Fuzz(batch) => Reply::Fuzzed(Box::new(self.fuzz(&batch)?)),
+        })
+    }
+
+    fn is_spent(&self) -> bool {
+        self.session.as_ref().is_none_or(Session::is_spent)
+    }
+
+    fn execute(&mut self, plan: &Plan, reports: bool) -> Verdict {
+        let Some(session) = &mut self.session else {
+            return Verdict::Inconclusive("no device is open".into());
+        };
+        let socket = &self.socket;
+        let alert = |divergence: &Divergence| {
+            if reports {
+                send(socket, &Reply::Diverged(divergence.clone()));
+            }
+        };
+        session.run_watched(plan, &self.model, &self.board.progress, &alert)
+    }
+
+    fn repeat(&mut self, trace: &Trace, passes: u64, time: Duration) -> anyhow::Result<Verdict> {
+        let plan =
+            self.board.progress.while_preparing(|| validate(trace).inspect(|plan| self.model.run(plan)))?;
+        // The first pass may compile kernels, so the time runs from its end.
+        let mut start = None;
+        for pass in 1..=passes {
+            self.board.current.store(pass, Relaxed);
+            let verdict = self.execute(&plan, true);
+            if verdict != Verdict::Agrees
+                || self.is_spent()
+                || start.get_or_insert_with(Instant::now).elapsed() >= time
+            {
+                return Ok(verdict);
+            }
+        }
+        Ok(Verdict::Agrees)
+    }
+
+    fn fuzz(&mut self, batch: &Batch) -> anyhow::Result<BatchEnd> {
+        let generator = Generator::new(
+            &batch.options,
+            &self.session.as_ref().context("no device is open")?.info().profile,
+        );
+        let findings = batch.steering.0.iter().map(|(finding, _)| finding + 1).max().unwrap_or(0);
+        let stats = batch.with_stats.then(Stats::default);
+        let mut end = BatchEnd {
+            next: batch.numbers.start,
+            verdict: Verdict::Agrees,
+            spent: false,
+            avoided: vec![0; findings],
+            stats,
+        };
+        while end.next < batch.numbers.end
+            && end.verdict == Verdict::Agrees
+            && !end.spent
+            && !self.board.pause.load(Relaxed)
+        {
+            let (number, start) = (end.next, batch.with_stats.then(Instant::now));
+            self.board.current.store(number, Relaxed);
+            let run = |plan: &Plan| {
+                self.model.run(plan);
+                let verdict = self.execute(plan, true);
+                if matches!(verdict, Verdict::Agrees) {
+                    self.board.traces.fetch_add(1, Relaxed);
+                    self.board.commands.fetch_add(plan.trace.generated_commands() as u64, Relaxed);
+                }
+                if let Some((stats, start)) = end.stats.as_mut().zip(start) {
+                    stats.add(plan, start.elapsed());
+                }
+                verdict
+            };
+            let verdict = batch.steering.with_plan(
+                generator.numbered(batch.seed, number),
+                |finding| end.avoided[finding] += 1,
+                run,
+            );
+            end.verdict = verdict
+                .with_context(|| format!("trace {number} of seed {} is not legal", batch.seed))?
+                .unwrap_or(Verdict::Agrees);
+            (end.next, end.spent) = (number + 1, self.is_spent());
+            self.board.progress.beat();
+        }
+        Ok(end)
+    }
+}
+
+fn send(socket: &Mutex<UnixStream>, reply: &Reply) {
+    if protocol::send(&mut *socket.lock().unwrap_or_else(PoisonError::into_inner), reply).is_err() {
+        exit(0);
+    }
+}

@@ -173,6 +173,8 @@ pub struct Job<'a> {
     shared: &'a Shared<'a>,
     sender: Sender<Message>,
     worker: Option<Worker>,
+    /// The next worker, which starts up while a failure is triaged.
+    spare: Option<Worker>,
     numbers: Range<u64>,
     history: History,
     leaks: LeakWatch,
@@ -189,6 +191,7 @@ impl<'a> Job<'a> {
             shared,
             sender,
             worker: Some(worker),
+            spare: None,
             numbers: 0..0,
             history,
             leaks,
@@ -215,7 +218,7 @@ impl<'a> Job<'a> {
             Some(worker) => worker,
             None => {
                 (self.history, self.leaks, self.counted) = Default::default();
-                Worker::spawn(launch)?
+                self.spare.take().map_or_else(|| Worker::spawn(launch), Ok)?
             }
         };
         worker.ready()?;
@@ -242,7 +245,9 @@ impl<'a> Job<'a> {
             let event = worker.next_event();
             self.count(worker);
             match event {
-                Event::Reply(Reply::Fuzzed(end)) => return self.end_batch(worker, *end, steering),
+                Event::Reply(Reply::Fuzzed(end)) => {
+                    return Ok(self.end_batch(worker, *end, steering)? && probed.is_none());
+                }
                 // A careful run must see whether the device survives it.
                 Event::Reply(Reply::Diverged(divergence)) if !launch.careful => break (divergence, false),
                 Event::Reply(_) => {}
@@ -270,6 +275,8 @@ impl<'a> Job<'a> {
                         && !paused
                         && probed.replace(number) != Some(number)
                     {
+                        // It may be spinning, and would slow the workers that look into it.
+                        worker.yield_processor();
                         let verdict = Verdict::Diverges(Box::new(worker.as_hang()));
                         if self.report(worker, number, verdict, steering, stall.busy, true)
                             != Answer::KeepWaiting
@@ -349,6 +356,9 @@ impl<'a> Job<'a> {
         busy: bool,
         provisional: bool,
     ) -> Answer {
+        if self.spare.is_none() && !self.shared.launch.careful {
+            self.spare = Worker::spawn(self.shared.launch).ok();
+        }
         let mut history = self.history.clone();
         history.0.push((self.numbers.start..number, steering.clone()));
         // A driver thread can crash between traces; the next one then stands in, with its history.

@@ -152,9 +152,9 @@ pub fn run(launch: &Launch, settings: &Settings, tell: &mut dyn FnMut(News)) -> 
             scope.spawn(move || job.run());
         }
         drop(sender);
-        let outcome = campaign.supervise(messages, tell);
-        shared.abandon();
-        outcome
+        // The scope waits for the jobs, so they must be told to end on a panic too.
+        let _abandon = scopeguard::guard((), |()| shared.abandon());
+        campaign.supervise(messages, tell)
     });
     let summary = campaign.save(outcome.is_ok())?;
     outcome?;

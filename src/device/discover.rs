@@ -126,11 +126,7 @@ pub fn devices(library: &Library, selection: &Selection) -> Result<Vec<Found>, O
                 platform: Asker(library, Api::clGetPlatformInfo, &[platform]).line(cl::CL_PLATFORM_NAME),
                 version: ask.line(cl::CL_DEVICE_VERSION),
                 driver: ask.line(cl::CL_DRIVER_VERSION),
-                loader: if selection.library.is_some() {
-                    "none".into()
-                } else {
-                    loader_version(library, platform)
-                },
+                loader: if selection.library.is_some() { "none".into() } else { loader_version(library) },
                 is_gpu: ask.number(cl::CL_DEVICE_TYPE) & cl::CL_DEVICE_TYPE_GPU != 0,
                 command_buffers,
                 profile,
@@ -172,20 +168,10 @@ pub fn choose(mut found: Vec<Found>, selection: &Selection) -> Result<Found, Ope
     Ok(found.swap_remove(index))
 }
 
-fn loader_version(library: &Library, platform: Word) -> String {
+fn loader_version(library: &Library) -> String {
     const NAME: u32 = 3;
     const VERSION: u32 = 2;
-    // SAFETY: the platform came from this library.
-    let function = unsafe {
-        library.call(
-            Api::clGetExtensionFunctionAddressForPlatform,
-            &[platform, c"clGetICDLoaderInfoOCLICD".as_ptr() as Word],
-        )
-    };
-    if function == 0 {
-        return "unknown".into();
-    }
-    let loader = library.with_function(Api::clGetPlatformInfo, function);
+    let Some(loader) = library.loader_info() else { return "unknown".into() };
     let ask = Asker(&loader, Api::clGetPlatformInfo, &[]);
     format!("{} {}", ask.line(NAME), ask.line(VERSION))
 }

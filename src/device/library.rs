@@ -25,6 +25,8 @@ const DISPATCH_OFFSETS: &[(Api, usize)] = with_core_functions!(dispatch_offsets)
 #[derive(Clone)]
 pub struct Library {
     functions: [Word; Api::COUNT],
+    /// `clGetExtensionFunctionAddress`.
+    lookup: Word,
 }
 
 impl Library {
@@ -45,7 +47,8 @@ impl Library {
         // SAFETY: the symbol is only read as an address.
         let symbol =
             |name: &str| unsafe { opened.get::<*const c_void>(name) }.map_or(0, |symbol| *symbol as Word);
-        let mut library = Library { functions: [0; Api::COUNT] };
+        let mut library =
+            Library { functions: [0; Api::COUNT], lookup: symbol("clGetExtensionFunctionAddress") };
         for &(api, _) in DISPATCH_OFFSETS {
             library.functions[api as usize] = symbol(api.name());
         }
@@ -58,13 +61,13 @@ impl Library {
                 path.display()
             ))
         };
-        Library::from_dispatch_table(symbol).ok_or_else(not_a_driver)
+        Library::from_dispatch_table(symbol, library.lookup).ok_or_else(not_a_driver)
     }
 
     /// Most drivers export only what the ICD loader needs.
-    fn from_dispatch_table(symbol: impl Fn(&str) -> Word) -> Option<Library> {
+    fn from_dispatch_table(symbol: impl Fn(&str) -> Word, lookup: Word) -> Option<Library> {
         let name = c"clIcdGetPlatformIDsKHR";
-        let lookup = symbol("clGetExtensionFunctionAddress");
+
         let get_platforms = match symbol(name.to_str().ok()?) {
             // SAFETY: cl_khr_icd has this function take a name and return an address.
             0 if lookup != 0 => unsafe { invoke(lookup, &[name.as_ptr() as Word]) },
@@ -85,7 +88,7 @@ impl Library {
             functions[api as usize] = unsafe { (*platform).add(offset).cast::<Word>().read() };
         }
         functions[Api::clGetPlatformIDs as usize] = get_platforms;
-        Some(Library { functions })
+        Some(Library { functions, lookup })
     }
 
     pub fn load_extensions(&mut self, platform: Word) {
@@ -99,11 +102,16 @@ impl Library {
         }
     }
 
-    /// A copy in which `function` stands in for `api`.
-    pub fn with_function(&self, api: Api, function: Word) -> Library {
-        let mut copy = self.clone();
-        copy.functions[api as usize] = function;
-        copy
+    /// The ICD loader's own information function, standing in for `clGetPlatformInfo` with no platform.
+    pub fn loader_info(&self) -> Option<Library> {
+        let name = c"clGetICDLoaderInfoOCLICD";
+        // SAFETY: this function takes a name and returns an address.
+        let function = Some(self.lookup)
+            .filter(|&lookup| lookup != 0)
+            .map(|lookup| unsafe { invoke(lookup, &[name.as_ptr() as Word]) });
+        let mut loader = self.clone();
+        loader.functions[Api::clGetPlatformInfo as usize] = function.filter(|&function| function != 0)?;
+        Some(loader)
     }
 
     pub fn has(&self, api: Api) -> bool {

@@ -3,11 +3,13 @@
 
 mod mend;
 mod numbers;
+mod rewrites;
 mod simplify;
 mod variations;
 
 pub use mend::mend;
 pub use numbers::{each_number, smaller_values};
+pub use rewrites::overall_simplifications;
 pub use simplify::simplifications;
 pub use variations::{gated, serialized};
 

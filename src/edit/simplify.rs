@@ -1,10 +1,11 @@
 //! Simpler forms of one step. Each leads towards a plainest form, so that the many traces of one bug
 //! shrink to nearly the same program.
 
-use super::{remove, substitute};
+use super::remove;
+use super::rewrites::rewrites;
 use crate::trace::{
-    Argument, Command, Data, Enqueue, Format, HostUse, Id, Ids, ImageKind, ImageSpec, KernelOrigin, MapMode,
-    MemFlags, NdRange, Op, Place, Stage, Step, Trace, TransferCall,
+    Argument, Command, Data, Enqueue, Format, HostUse, Ids, ImageKind, ImageSpec, KernelOrigin, MapMode,
+    MemFlags, NdRange, Op, Place, Stage, Trace, TransferCall,
 };
 use crate::validate::{Objects, Plan};
 
@@ -19,72 +20,6 @@ pub fn simplifications(plan: &Plan, index: usize) -> Vec<Trace> {
     }
     candidates.iter_mut().for_each(|candidate| remove(candidate, |_, _| false));
     candidates
-}
-
-/// Simplifications that change other steps too.
-fn rewrites(plan: &Plan, index: usize) -> Vec<Trace> {
-    let edited = |edit: &dyn Fn(&mut Trace)| {
-        let mut trace = plan.trace.clone();
-        edit(&mut trace);
-        trace
-    };
-    let earlier_queues = || {
-        plan.trace.steps[..index]
-            .iter()
-            .filter_map(|step| if let Op::Queue { id, .. } = step.op { Some(id) } else { None })
-    };
-    match plan.trace.steps[index].op {
-        Op::Context(id) => vec![edited(&|trace| substitute(trace, id, Id::CONTEXT))],
-        Op::Queue { id, .. } => {
-            earlier_queues().map(|other| edited(&|trace| substitute(trace, id, other))).collect()
-        }
-        Op::SubBuffer { id, parent, .. } => vec![edited(&|trace| substitute(trace, id, parent))],
-        Op::Kernel { id, origin: KernelOrigin::Clone(original), .. } => {
-            vec![edited(&|trace| substitute(trace, id, original))]
-        }
-        Op::Thread(id) | Op::Callback { id, .. } => vec![edited(&|trace| {
-            trace.steps.iter_mut().filter(|step| step.by == id).for_each(|step| step.by = Id::MAIN);
-            trace.steps.remove(index);
-        })],
-        Op::Enqueue(Enqueue { command: Command::Run(buffer), .. }) => {
-            vec![edited(&|trace| unroll(trace, index, buffer))]
-        }
-        Op::Enqueue(Enqueue { command: Command::Map { id, of, region, .. }, .. })
-            if region[1..] == [1, 1] =>
-        {
-            vec![edited(&|trace| read_instead_of_map(trace, index, id, of, region[0]))]
-        }
-        _ => Vec::new(),
-    }
-}
-
-/// Enqueues the commands of a command buffer one by one.
-fn unroll(trace: &mut Trace, index: usize, buffer: Id) {
-    let Step { by, op: Op::Enqueue(run) } = trace.steps[index].clone() else { return };
-    let commands: Vec<Step> = (trace.steps.iter())
-        .filter_map(|step| match &step.op {
-            Op::Record { into, command, .. } if *into == buffer => {
-                Some(Op::Enqueue(Enqueue { command: command.clone(), event: None, ..run.clone() }))
-            }
-            _ => None,
-        })
-        .map(|op| Step { by, op })
-        .collect();
-    let marker = run.event.map(|_| Step { by, op: Op::Enqueue(Enqueue { command: Command::Marker, ..run }) });
-    trace.steps.splice(index..=index, commands.into_iter().chain(marker));
-    if !trace.steps.iter().any(|step| step.op.command() == Some(&Command::Run(buffer))) {
-        remove(trace, |_, op| matches!(op, Op::CommandBuffer { id, .. } if *id == buffer));
-    }
-}
-
-/// Shows the same bytes to the host by a read, under the mapping's id.
-fn read_instead_of_map(trace: &mut Trace, index: usize, mapping: Id, of: Place, size: u32) {
-    if let Some(command) = trace.steps[index].op.command_mut() {
-        *command = Command::linear(TransferCall::ReadBuffer, of, Place::at(mapping, 0), size);
-    }
-    let by = trace.steps[index].by;
-    trace.steps.insert(index, Step { by, op: Op::Host { id: mapping, size, data: Data::Noise(0) } });
-    remove(trace, |_, op| op.command() == Some(&Command::Unmap(mapping)));
 }
 
 /// Copies of `value` with one change each.
@@ -231,7 +166,10 @@ fn commands(command: &Command, objects: &Objects) -> Vec<Command> {
             });
             let bare = |place: Place| Place::at(place.memory, 0);
             let tight = |place: Place| Place { row_pitch: 0, slice_pitch: 0, ..place };
-            let mut forms = vec![plain_fill(to, region, objects)];
+            let mut forms: Vec<_> = (!call.forms()[1].is_pointer() || call == TransferCall::SvmMemcpy)
+                .then(|| plain_fill(to, region, objects))
+                .into_iter()
+                .collect();
             forms.extend(linear);
             forms.extend(vary!(
                 command,

@@ -1,6 +1,6 @@
 //! Trace files: the binary and text forms, and reading and writing them safely.
 
-pub(crate) mod binary;
+pub mod binary;
 pub(crate) mod limits;
 pub(crate) mod omit;
 mod text;

@@ -87,7 +87,7 @@ impl Known {
     pub fn by_kinship(&self, trigger: &Trigger, divergence: &Divergence) -> Option<usize> {
         let akin = |other: &Trigger| {
             let (ours, theirs) = (&trigger.key, &other.key);
-            let traits = theirs.facts - Fact::Gated - Fact::SIZES - Fact::PLAIN - Fact::HasViews;
+            let traits = theirs.facts - Fact::INCIDENTAL;
             (ours.call, ours.subject, ours.flaw) == (theirs.call, theirs.subject, theirs.flaw)
                 && ours.facts.is_superset(traits)
         };

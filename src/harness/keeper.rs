@@ -79,8 +79,32 @@ impl Keeper {
     }
 }
 
-/// Gives the file its final name and length. It is safe in a signal handler, and in a sanitizer's.
-pub extern "C" fn on_failure() {
+/// A sanitizer ends the process with no signal. Its one death callback is libFuzzer's, but it also calls
+/// a hook of its own for each report.
+pub fn hear_of_sanitizer_reports() {
+    extern "C" fn on_report(_text: *const libc::c_char) {
+        on_failure();
+    }
+    // SAFETY: where the symbol exists, it is AddressSanitizer's function that takes such a callback.
+    unsafe {
+        let register = libc::dlsym(libc::RTLD_DEFAULT, c"__asan_set_error_report_callback".as_ptr());
+        if !register.is_null() {
+            std::mem::transmute::<*mut libc::c_void, extern "C" fn(extern "C" fn(*const libc::c_char))>(
+                register,
+            )(on_report);
+        }
+    }
+}
+
+/// Ends the process with no trace left, and without libFuzzer's exit handler, which reports a crash.
+pub fn leave(status: i32) -> ! {
+    on_exit();
+    // SAFETY: `_exit` takes any status and does not return.
+    unsafe { libc::_exit(status) }
+}
+
+/// Gives the file its final name and length. It is safe in a signal handler.
+fn on_failure() {
     let Some(Farewell { file, running, failed, message }) =
         FAREWELL.get().filter(|_| LENGTH.load(Relaxed) > 0)
     else {

@@ -2,9 +2,11 @@
 
 mod feedback;
 mod keeper;
+mod mutate;
 
 pub use feedback::{COUNTERS, each_counter};
-pub use keeper::on_failure;
+pub use keeper::{hear_of_sanitizer_reports, leave};
+pub use mutate::mutate_moves;
 
 use std::env;
 use std::path::PathBuf;

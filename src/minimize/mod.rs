@@ -62,16 +62,13 @@ pub fn minimize(
     time: Duration,
 ) -> anyhow::Result<Outcome> {
     let Failure { case, divergence, busy, earlier } = failure;
-    // A short deadline can be wrong, so a careful run never uses one.
-    let short = divergence.symptom.is_stall() && !runner.launch().careful;
-    let deadline = runner.launch().timeout.min(Duration::from_millis(600));
-    let patience = if short { Patience::Short { deadline, busy } } else { Patience::Full };
     let mut search = Search {
         runner,
         known,
         case,
         divergence,
-        patience,
+        busy,
+        deadline: Duration::from_millis(600),
         end: Instant::now() + time,
         passes_per_hit: 1.0,
         isolated: false,
@@ -89,7 +86,10 @@ struct Search<'a> {
     /// The best so far, and how it fails.
     case: Case,
     divergence: Divergence,
-    patience: Patience,
+    /// Whether it fails by a stall that uses the processor.
+    busy: bool,
+    /// For stalls, drawn from how long passing candidates take.
+    deadline: Duration,
     end: Instant,
     passes_per_hit: f64,
     /// Every candidate gets a fresh process.
@@ -101,6 +101,19 @@ struct Search<'a> {
 impl Search<'_> {
     fn is_out_of_time(&self) -> bool {
         Instant::now() >= self.end || interrupt::requested()
+    }
+
+    /// Candidates may stall by another bug than the one being shrunk, so none gets the whole timeout. A
+    /// busy one may be compiling.
+    fn patience(&self) -> Patience {
+        let launch = self.runner.launch();
+        let busy = if self.busy { self.deadline } else { Duration::from_secs(4).max(self.deadline) };
+        // A short deadline can be wrong, and would end a careful run.
+        if launch.careful {
+            Patience::Full
+        } else {
+            Patience::Short { idle: self.deadline.min(launch.timeout), busy }
+        }
     }
 
     fn is_intermittent(&self) -> bool {
@@ -121,11 +134,11 @@ impl Search<'_> {
     /// Runs the case in a fresh process until it fails in any way, which is then the way to keep.
     fn reproduce(&mut self) -> anyhow::Result<bool> {
         self.runner.refresh();
-        let Trial { verdict, passes, .. } =
-            self.runner.trial(&self.case, u64::MAX, REPRODUCE_TIME, self.patience)?;
+        let Trial { verdict, passes, busy, .. } =
+            self.runner.trial(&self.case, u64::MAX, REPRODUCE_TIME, self.patience())?;
         let Some(divergence) = verdict.divergence() else { return Ok(false) };
         self.frames_vary |= !self.divergence.top_frames().eq(divergence.top_frames());
-        (self.divergence, self.passes_per_hit) = (divergence.clone(), passes as f64);
+        (self.divergence, self.passes_per_hit, self.busy) = (divergence.clone(), passes as f64, busy);
         Ok(true)
     }
 
@@ -139,12 +152,15 @@ impl Search<'_> {
             if self.isolated {
                 self.runner.refresh();
             }
-            let trial = self.runner.trial(candidate, passes, time, self.patience)?;
-            found = trial.verdict.divergence().filter(|divergence| self.is_alike(divergence)).cloned();
-            if let (None, Patience::Short { deadline, .. }) = (trial.verdict.divergence(), &mut self.patience)
-            {
+            let trial = self.runner.trial(candidate, passes, time, self.patience())?;
+            found = trial
+                .verdict
+                .divergence()
+                .filter(|other| self.is_alike(other) && trial.busy == self.busy)
+                .cloned();
+            if trial.verdict.divergence().is_none() {
                 let typical = trial.elapsed / trial.passes.clamp(1, LEAST_PASSES) as u32;
-                *deadline = (*deadline / 2)
+                self.deadline = (self.deadline / 2)
                     .max(10 * typical)
                     .clamp(Duration::from_millis(120), Duration::from_secs(2));
             }
@@ -216,6 +232,9 @@ impl Search<'_> {
             self.isolated = true;
             held_back = self.shrink_trace(true)?;
         }
+        if self.proves_intermittent()? {
+            held_back |= self.shrink_trace(true)?;
+        }
         self.shrink_earlier_traces()?;
         let trigger = self.learn_trigger()?;
         if let Some(finding) = self.known_after_all(held_back, trigger.as_ref())? {
@@ -229,6 +248,17 @@ impl Search<'_> {
             }
         }
         Ok(Outcome::Gone)
+    }
+
+    /// Whether a failure that was shrunk as a sure one is not, so that candidates got too few passes.
+    fn proves_intermittent(&mut self) -> anyhow::Result<bool> {
+        let symptom = &self.divergence.symptom;
+        if self.is_intermittent() || symptom.is_crash() || symptom.is_stall() || self.is_out_of_time() {
+            return Ok(false);
+        }
+        let tally = self.runner.tally(&self.case, u64::MAX, 4, REPRODUCE_TIME / 10, self.patience())?;
+        self.passes_per_hit = 2.0 * tally.passes as f64 / tally.hits.max(1) as f64 - 1.0;
+        Ok(self.is_intermittent())
     }
 
     /// The known finding that the shrunk trace is, or becomes if it may shrink into known triggers.
@@ -255,7 +285,7 @@ impl Search<'_> {
             return Ok(());
         };
         let (gated, before) = (Case { trace, ..self.case.clone() }, self.passes_per_hit);
-        let tally = self.runner.tally(&gated, u64::MAX, 5, REPRODUCE_TIME / 2, self.patience)?;
+        let tally = self.runner.tally(&gated, u64::MAX, 5, REPRODUCE_TIME / 2, self.patience())?;
         if let Some(divergence) = tally.verdict.divergence().filter(|divergence| {
             self.is_alike(divergence) && tally.hits == 5 && tally.hit_rate() * before > 3.0
         }) {
@@ -288,7 +318,7 @@ impl Search<'_> {
             1 => (if is_fatal { 3 } else { CERTAIN_HITS }, REPRODUCE_TIME / 6),
             _ => (if is_fatal { 8 } else { 30 }, 2 * REPRODUCE_TIME),
         };
-        let more = self.runner.tally(&case, u64::MAX, wanted, time, self.patience)?;
+        let more = self.runner.tally(&case, u64::MAX, wanted, time, self.patience())?;
         let (passes, hits) = (first.passes + more.passes, 1 + more.hits);
         // Twenty hits are expected, which leaves room for a machine on which the race is four times rarer.
         let enough = (20 * passes).div_ceil(hits).max(4 * first.passes);

@@ -9,7 +9,7 @@ use enumset::EnumSet;
 use crate::edit::{self, each_number, smaller_values};
 use crate::file::binary::to_bytes;
 use crate::rule::Rule;
-use crate::trace::{Devices, Op, Trace};
+use crate::trace::{Op, Trace};
 use crate::validate::validate;
 
 /// The test's answer for a candidate.
@@ -146,23 +146,17 @@ impl Shrinker<'_> {
     }
 
     fn simplify(&mut self) -> Progress {
-        let mut single = Trace { devices: Devices::One, ..self.best.clone() };
-        for step in &mut single.steps {
-            if let Op::Queue { device, .. } = &mut step.op {
-                *device = 0;
+        for candidate in edit::overall_simplifications(&self.best) {
+            if self.is_defined(&candidate) {
+                self.offer(candidate)?;
             }
-        }
-        if self.is_defined(&single) {
-            self.offer(single)?;
         }
         let mut index = self.best.steps.len();
         'steps: while index > 0 {
             let Ok(plan) = validate(&self.best) else { break };
             for mut candidate in edit::simplifications(&plan, index - 1) {
-                // One step more is worth a plainer command.
-                let (commands, steps) = size(&self.best);
                 if edit::mend(&mut candidate, self.grey)
-                    && size(&candidate) <= (commands, steps + 1)
+                    && self.is_no_larger(&candidate)
                     && self.offer(candidate)?
                 {
                     index = index.min(self.best.steps.len());
@@ -172,6 +166,14 @@ impl Shrinker<'_> {
             index -= 1;
         }
         Ok(())
+    }
+
+    /// A plainer command may bring host memory with it. Nothing else may add steps, or mending could undo
+    /// an edit with a new step each time.
+    fn is_no_larger(&self, candidate: &Trace) -> bool {
+        let without_hosts =
+            |trace: &Trace| trace.steps.iter().filter(|step| !matches!(step.op, Op::Host { .. })).count();
+        (candidate.commands(), without_hosts(candidate)) <= (self.best.commands(), without_hosts(&self.best))
     }
 
     fn is_defined(&self, trace: &Trace) -> bool {

@@ -1,6 +1,6 @@
 //! What is notable about a step. One vocabulary serves triggers, titles, statistics and fuzzer feedback.
 
-use enumset::{EnumSet, EnumSetType, enum_set};
+use enumset::{EnumSet, EnumSetType, enum_set, enum_set_union};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::{
@@ -159,6 +159,19 @@ impl Fact {
     /// What the plainest form of a step has. Shrinking ends with these whether or not they matter.
     pub const PLAIN: Facts = enum_set!(Fact::DefaultPitch | Fact::NoEvent | Fact::InOrder);
     pub const SIZES: Facts = enum_set!(Fact::Bytes256 | Fact::Bytes4K | Fact::Bytes64K | Fact::Bytes1M);
+
+    /// What is often left after shrinking only because it helps a failure to show.
+    pub const INCIDENTAL: Facts = enum_set_union!(
+        Fact::PLAIN,
+        Fact::SIZES,
+        Fact::Gated,
+        Fact::HasViews,
+        Fact::Status,
+        Fact::Offset,
+        Fact::SourceOffset,
+        Fact::Rows,
+        Fact::Slices
+    );
 
     /// The facts that go without saying once this one is said.
     pub fn implies(self) -> Facts {

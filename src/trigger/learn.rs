@@ -52,7 +52,7 @@ pub fn learn(
         .into_iter()
         .filter(|(step, pattern)| *step != key_step && *step != command_step && is_notable(pattern))
     {
-        let pattern = Pattern { facts: pattern.facts - Fact::PLAIN - Fact::Gated - Fact::SIZES, ..pattern };
+        let pattern = Pattern { facts: pattern.facts - Fact::INCIDENTAL, ..pattern };
         if !company.contains(&pattern) {
             company.push(pattern);
         }
@@ -77,7 +77,6 @@ fn is_notable(pattern: &Pattern) -> bool {
                 | clWaitForEvents
                 | clSetUserEventStatus
                 | clGetEventInfo
-                | clEnqueueCommandBufferKHR
         )
     );
     !everyday || pattern.flaw.is_some() || !pattern.facts.is_disjoint(Fact::Failed | Fact::InCallback)
@@ -104,12 +103,13 @@ fn suspicion(plan: &Plan, divergence: &Divergence, step: usize, pattern: &Patter
         // With nothing else to go by, steer round looking at the status, not round the commands.
         NotComplete | Overtook | StatusRose => usize::from(failing),
         Crash { .. } => usize::from(failing && !waits),
-        WrongBytes | StartedEarly | BadStatus => usize::from(blamed),
+        WrongBytes | StartedEarly | BadStatus => 2 * usize::from(blamed),
     };
-    let traits =
-        (pattern.facts - Fact::PLAIN - Fact::SIZES - Fact::Status - Fact::HasViews - Fact::Gated).len();
-    let in_flight = usize::from(pattern.facts.contains(Fact::InFlight));
-    2 * (pointed_at + 4 * usize::from(is_notable(pattern)) + traits + in_flight) + usize::from(!waits)
+    let traits = (pattern.facts - Fact::INCIDENTAL).len();
+    // A recorded command says more than the run of its buffer does.
+    let telling = pattern.facts.contains(Fact::InFlight) || matches!(plan.step(step).op, Op::Record { .. });
+    2 * (pointed_at + 4 * usize::from(is_notable(pattern)) + traits + 2 * usize::from(telling))
+        + usize::from(!waits)
 }
 
 /// The trace with one plain trait of a step taken away.

@@ -61,6 +61,9 @@ impl std::fmt::Display for Pattern {
         if self.call.is_some_and(|call| call.name().contains("SVM")) {
             unsaid |= Fact::Svm;
         }
+        if self.subject == Some(crate::trace::Api::clCreateUserEvent) {
+            unsaid |= Fact::UserEvent;
+        }
         (self.facts - unsaid).iter().take(MAX_FACTS).try_for_each(|fact| write!(out, " {fact}"))
     }
 }

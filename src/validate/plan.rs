@@ -96,7 +96,10 @@ impl Plan<'_> {
     }
 
     fn steps_of(&self, nodes: impl Iterator<Item = Node> + Clone) -> impl Iterator<Item = usize> + Clone {
-        nodes.filter_map(|node| Some(self.order.step_of(node)).filter(|&step| self.info[step].done == node))
+        nodes.filter_map(|node| {
+            Some(self.order.step_of(node))
+                .filter(|&step| self.info.get(step).is_some_and(|info| info.done == node))
+        })
     }
 
     /// Whether the effect of step `first` always comes before that of `second`.

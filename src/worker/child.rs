@@ -316,6 +316,12 @@ impl Worker {
         self.here(Symptom::Hang, "the step to end", format!("no progress for {length}"))
     }
 
+    /// Gives way to other processes, for good.
+    pub fn yield_processor(&self) {
+        // SAFETY: the child has not been waited for, so its group is still its own.
+        unsafe { libc::setpriority(libc::PRIO_PGRP, self.child.id(), 19) };
+    }
+
     /// Ends a hung worker, and takes the backtrace of its main thread.
     pub fn end_hang(&mut self) -> Divergence {
         let pid = self.child.id();

@@ -16,8 +16,8 @@ use crate::verdict::{Divergence, Symptom, Verdict};
 pub enum Patience {
     /// The whole timeout, or ten times that for a worker that is using the processor.
     Full,
-    /// Only for a stall of the same kind, busy or idle, as one seen before. It proves nothing.
-    Short { deadline: Duration, busy: bool },
+    /// A deadline for an idle worker and one for a busy one. Passing it proves nothing.
+    Short { idle: Duration, busy: Duration },
 }
 
 /// Passes of one trace, up to the first that did not agree.
@@ -206,8 +206,8 @@ impl Runner {
         worker.send(request);
         let mut early: Option<Divergence> = None;
         let is_hang = |stall: Stall| match patience {
-            Patience::Short { deadline, busy } if stall.busy == busy && !stall.preparing => {
-                stall.length >= deadline
+            Patience::Short { idle, busy } if !stall.preparing => {
+                stall.length >= if stall.busy { busy } else { idle }
             }
             _ => stall.is_hang(timeout),
         };

@@ -1,7 +1,7 @@
 /* Each paragraph is one helper. A program gets those whose names it uses; the name is on the first line. */
 
 // FAIL
-#define FAIL(...) (printf("FAIL at line %d: ", __LINE__), printf(__VA_ARGS__), puts(""), fflush(stdout), _exit(1))
+#define FAIL(...) do { printf("FAIL at line %d: ", __LINE__); printf(__VA_ARGS__); puts(""); _exit(1); } while (0)
 
 // EXPECT
 #define EXPECT(...) do { if (!(__VA_ARGS__)) FAIL("%s", #__VA_ARGS__); } while (0)
@@ -14,6 +14,9 @@
 
 // err
 static _Thread_local cl_int err;
+
+// MADE
+#define MADE(object) do { OK(err); EXPECT(object); } while (0)
 
 // pick_device
 /* The only device; else the one named by the argument, or by the finding; else a GPU; else the first. */
@@ -29,14 +32,14 @@ static void pick_device(const char *wanted, const char *found_on) {
     cl_device_type type;
     OK(clGetDeviceInfo(all[i], CL_DEVICE_NAME, sizeof name, name, NULL) | clGetDeviceInfo(all[i], CL_DEVICE_TYPE, sizeof type, &type, NULL));
     cl_uint rank = wanted && count > 1 ? !!strstr(name, wanted) : strstr(name, found_on) ? 3 : type & CL_DEVICE_TYPE_GPU ? 2 : 1;
-    if (rank > best) best = rank, device = all[i], strcpy(chosen, name);
+    if (rank > best) { best = rank; device = all[i]; strcpy(chosen, name); }
   }
-  if (!best) puts("no such OpenCL device"), exit(125);
+  if (!best) { puts("no such OpenCL device"); exit(125); }
   printf("device: %s\n", chosen);
 }
 
 // on_alarm
-static void on_alarm(int number) { (void)number, _exit(write(1, "FAIL: hang\n", 11) ? 1 : 2); }
+static void on_alarm(int number) { (void)number; (void)!write(1, "FAIL: hang\n", 11); _exit(1); }
 
 // platform
 static cl_platform_id platform(void) {
@@ -62,12 +65,13 @@ static void pair_device(void) {
   char name[256], other[256];
   OK(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 64, all, &count));
   OK(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL));
-  devices[0] = device, devices[1] = NULL;
+  devices[0] = device;
+  devices[1] = NULL;
   for (cl_uint i = 0; i < count && i < 64 && !devices[1]; i++) {
     OK(clGetDeviceInfo(all[i], CL_DEVICE_NAME, sizeof other, other, NULL));
     if (all[i] != device && !strcmp(name, other)) devices[1] = all[i];
   }
-  if (!devices[1]) puts("this needs a second device of the same kind"), exit(125);
+  if (!devices[1]) { puts("this needs a second device of the same kind"); exit(125); }
 }
 
 // noise
@@ -144,7 +148,8 @@ static void expect_timestamps(cl_event event) {
 static void settle(void) {
   static cl_command_queue queue;
   static cl_mem buffer;
-  if (!queue) queue = clCreateCommandQueue(context, SETTLING_DEVICE, 0, NULL), buffer = clCreateBuffer(context, 0, 4, NULL, NULL);
+  if (!queue) queue = clCreateCommandQueue(context, SETTLING_DEVICE, 0, NULL);
+  if (!buffer) buffer = clCreateBuffer(context, 0, 4, NULL, NULL);
   cl_event event;
   OK(clEnqueueFillBuffer(queue, buffer, &(cl_uint){0}, 4, 0, 4, 0, NULL, &event) | clFlush(queue));
   for (int i = 0; i < 40 && (i == 0 || status_of(event) > CL_COMPLETE); i++) usleep(50);
@@ -171,7 +176,8 @@ static int command_buffers_from(cl_uint patch) {
   OK(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof all, all, &size));
   for (size_t i = 0; i < size / sizeof *all; i++)
     if (!strcmp(all[i].name, "cl_khr_command_buffer")) return all[i].version >= CL_MAKE_VERSION(0, 9, patch);
-  puts("this needs cl_khr_command_buffer"), exit(125);
+  puts("this needs cl_khr_command_buffer");
+  exit(125);
 }
 
 // simultaneous_use

@@ -41,18 +41,20 @@ pub fn c_program(case: &Case, annotation: Option<&Annotation>) -> Result<String,
         }
         // A hang is certain after the deadline that confirmed it; anything else may just be slow.
         let seconds = if failure.is_some_and(|failure| failure.symptom.is_stall()) { 10 } else { 100 };
-        let each =
-            if passes > 1 { format!("for (long pass = 0; pass < {passes}; pass++) ") } else { String::new() };
-        _ = writeln!(calls, "  {each}alarm({seconds}), run{suffix}();");
+        let run = format!("alarm({seconds}); run{suffix}();");
+        _ = match passes {
+            0 | 1 => writeln!(calls, "  {run}"),
+            _ => writeln!(calls, "  for (long pass = 0; pass < {passes}; pass++) {{ {run} }}"),
+        };
     }
     let found_on = c_string(case.device.as_deref().unwrap_or("\n"));
     _ = write!(
         code,
-        "int main(int argc, char **argv) {{\n  setvbuf(stdout, NULL, _IOLBF, 0), signal(SIGALRM, on_alarm);\n"
+        "int main(int argc, char **argv) {{\n  setvbuf(stdout, NULL, _IOLBF, 0);\n  signal(SIGALRM, on_alarm);\n"
     );
     _ = write!(
         code,
-        "  pick_device(argc > 1 ? argv[1] : NULL, {found_on});\n{calls}  puts(\"ok\"), _exit(0);\n}}\n"
+        "  pick_device(argc > 1 ? argv[1] : NULL, {found_on});\n{calls}  puts(\"ok\");\n  _exit(0); /* skips the driver's exit handlers */\n}}\n"
     );
 
     let settling_device = if case.trace.devices == Devices::One { "device" } else { "devices[0]" };

@@ -388,7 +388,7 @@ impl<'a> Writer<'a> {
             Returns::Object(id) | Returns::Allocation(id) => {
                 let target = self.declare_object(id);
                 let check = if call.returns == Returns::Object(id) {
-                    format!("OK(err ? err : !{})", printer.name(id))
+                    format!("MADE({})", printer.name(id))
                 } else {
                     format!("EXPECT({})", printer.name(id))
                 };

@@ -358,6 +358,9 @@ impl<'a> Job<'a> {
     ) -> Answer {
         if self.spare.is_none() && !self.shared.launch.careful {
             self.spare = Worker::spawn(self.shared.launch).ok();
+            self.spare
+                .iter_mut()
+                .for_each(|spare| spare.send(&Request::Warm(vec![self.shared.generator.warm_up()])));
         }
         let mut history = self.history.clone();
         history.0.push((self.numbers.start..number, steering.clone()));

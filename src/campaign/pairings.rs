@@ -140,7 +140,11 @@ impl Pairing {
                     && api != clEnqueueNDRangeKernel
                     && (!svm.contains(&kind) || profile.has(Capability::RecordSvm))
             });
-            if kind.is_offered(profile, options) && (records || api != clEnqueueCommandBufferKHR) {
+            let has_images = options.features.contains(Feature::Images) || !api.name().contains("Image");
+            if kind.is_offered(profile, options)
+                && has_images
+                && (records || api != clEnqueueCommandBufferKHR)
+            {
                 pairings.extend([api].into_iter().chain(recorder).map(|api| Pairing(api, kind)));
             }
         }

@@ -2,12 +2,14 @@
 //! trace undefined; [`mend`] then makes it legal again, so the edits themselves stay simple.
 
 mod mend;
+mod neutralize;
 mod numbers;
 mod rewrites;
 mod simplify;
 mod variations;
 
 pub use mend::mend;
+pub use neutralize::neutralized;
 pub use numbers::{each_number, smaller_values};
 pub use rewrites::overall_simplifications;
 pub use simplify::simplifications;
@@ -148,18 +150,4 @@ pub fn renumber(trace: &mut Trace) {
             *id = *numbers.entry(*id).or_insert(next);
         }
     }
-}
-
-/// Takes the chosen steps out with the least change to the rest. A command leaves a marker that holds
-/// its place in the graph, unless it was no more than that; an invalid call leaves nothing.
-pub fn neutralize(trace: &mut Trace, chosen: &[bool]) {
-    let mut removed = chosen.to_vec();
-    for (step, removed) in trace.steps.iter_mut().zip(&mut removed).filter(|(_, removed)| **removed) {
-        if let Op::Enqueue(enqueue) = &mut step.op
-            && !matches!(enqueue.command, Command::Marker)
-        {
-            (enqueue.command, enqueue.blocking, *removed) = (Command::Marker, false, false);
-        }
-    }
-    remove(trace, |index, _| removed[index]);
 }

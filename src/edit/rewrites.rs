@@ -2,12 +2,12 @@
 
 use super::{remove, substitute};
 use crate::trace::{
-    Argument, Command, Data, Devices, Enqueue, Form, Format, Function, Id, KernelOrigin, Op, Place, Scalar,
-    Step, Trace, TransferCall,
+    Argument, Command, Data, Devices, Enqueue, Form, Format, Function, Id, ImageKind, KernelOrigin, Op,
+    Place, Scalar, Step, Trace, TransferCall,
 };
 use crate::validate::{Plan, validate};
 
-/// The trace on one device, and with all its images in the plainest format.
+/// The trace on one device, and with all its images of the plainest format and type.
 pub fn overall_simplifications(trace: &Trace) -> impl Iterator<Item = Trace> + use<> {
     let mut single = Trace { devices: Devices::One, ..trace.clone() };
     for step in &mut single.steps {
@@ -15,7 +15,19 @@ pub fn overall_simplifications(trace: &Trace) -> impl Iterator<Item = Trace> + u
             *device = 0;
         }
     }
-    [single].into_iter().chain(validate(trace).ok().and_then(|plan| in_plain_format(&plan)))
+    let mut flat = trace.clone();
+    for step in &mut flat.steps {
+        match &mut step.op {
+            Op::Image { spec, buffer, .. } => {
+                (spec.kind, spec.slice_pitch, *buffer) = (ImageKind::D2, 0, None)
+            }
+            Op::Kernel { function: Function::Load(kind) | Function::Store(kind), .. } => {
+                *kind = ImageKind::D2
+            }
+            _ => {}
+        }
+    }
+    [single, flat].into_iter().chain(validate(trace).ok().and_then(|plan| in_plain_format(&plan)))
 }
 
 /// Every pitch and offset keeps its number of pixels, and all other memory grows to make room.
@@ -90,9 +102,19 @@ pub(super) fn rewrites(plan: &Plan, index: usize) -> Vec<Trace> {
         Op::Enqueue(Enqueue { command: Command::Run(buffer), .. }) => {
             vec![edited(&|trace| unroll(trace, index, buffer))]
         }
-        Op::Enqueue(Enqueue { ref command, .. }) if !is_plain_read(command) => {
-            let memories =
-                plan.memories(index).filter_map(|(id, _)| whole_read(plan, id, plan.trace.unused_id()));
+        Op::Enqueue(Enqueue { ref command, blocking, queue, .. }) => {
+            let unblocked = blocking.then(|| {
+                edited(&|trace| {
+                    if let Op::Enqueue(enqueue) = &mut trace.steps[index].op {
+                        enqueue.blocking = false;
+                    }
+                    trace.steps.insert(index + 1, Step { by: trace.steps[index].by, op: Op::Finish(queue) });
+                })
+            });
+            let memories = plan
+                .memories(index)
+                .filter(|_| !is_plain_read(command))
+                .filter_map(|(id, _)| whole_read(plan, id, plan.trace.unused_id()));
             let instead = |(read, host): (Command, Op)| {
                 edited(&|trace| {
                     trace.steps[index]
@@ -103,7 +125,7 @@ pub(super) fn rewrites(plan: &Plan, index: usize) -> Vec<Trace> {
                     trace.steps.insert(index, Step { by: trace.steps[index].by, op: host.clone() });
                 })
             };
-            memories.map(instead).collect()
+            unblocked.into_iter().chain(memories.map(instead)).collect()
         }
         _ => Vec::new(),
     }

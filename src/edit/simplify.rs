@@ -7,7 +7,7 @@ use crate::trace::{
     Argument, Command, Data, Enqueue, Format, HostUse, Ids, ImageKind, ImageSpec, KernelOrigin, MapMode,
     MemFlags, NdRange, Op, Place, Stage, Trace, TransferCall,
 };
-use crate::validate::{Objects, Plan};
+use crate::validate::{Objects, Plan, validate};
 
 /// Traces in which step `index` is simpler, the boldest first. They may need mending.
 pub fn simplifications(plan: &Plan, index: usize) -> Vec<Trace> {
@@ -16,7 +16,10 @@ pub fn simplifications(plan: &Plan, index: usize) -> Vec<Trace> {
     for simpler in forms(op.inner(), &plan.objects).into_iter().filter(|simpler| simpler != op.inner()) {
         let mut candidate = trace.clone();
         *candidate.steps[index].op.inner_mut() = simpler;
-        candidates.push(candidate);
+        // Mending would give a marker the edges of the barrier that it replaces, and hide the barrier's part.
+        if op.command() != Some(&Command::Barrier) || validate(&candidate).is_ok() {
+            candidates.push(candidate);
+        }
     }
     candidates.iter_mut().for_each(|candidate| remove(candidate, |_, _| false));
     candidates
@@ -71,8 +74,8 @@ fn forms(op: &Op, objects: &Objects) -> Vec<Op> {
         Op::Buffer { .. } => {
             vary!(op, Op::Buffer { flags, host, .. }, (flags.host_ptr, *host) = (None, None))
         }
-        &Op::SubBuffer { id, size, flags, .. } => {
-            vec![Op::Buffer { id, context: objects[id].context, size, flags, host: None }]
+        &Op::SubBuffer { id, parent, size, flags, .. } => {
+            vec![Op::Buffer { id, context: objects[parent].context, size, flags, host: None }]
         }
         Op::Image { .. } => vary!(
             op,

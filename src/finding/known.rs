@@ -87,9 +87,11 @@ impl Known {
     pub fn by_kinship(&self, trigger: &Trigger, divergence: &Divergence) -> Option<usize> {
         let akin = |other: &Trigger| {
             let (ours, theirs) = (&trigger.key, &other.key);
-            let traits = theirs.facts - Fact::INCIDENTAL;
+            // With no telling trait in common, two data bugs in one call could be taken for one.
+            let traits = ours.facts - Fact::INCIDENTAL;
             (ours.call, ours.subject, ours.flaw) == (theirs.call, theirs.subject, theirs.flaw)
-                && ours.facts.is_superset(traits)
+                && traits == theirs.facts - Fact::INCIDENTAL
+                && !traits.is_empty()
         };
         self.find(|record| {
             are_alike(&record.divergence.symptom, &divergence.symptom) && record.triggers.iter().any(akin)

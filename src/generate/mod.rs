@@ -23,7 +23,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use crate::profile::Profile;
-use crate::trace::Trace;
+use crate::trace::{Function, Id, ImageKind, KernelOrigin, Op, Trace};
 use builder::Builder;
 use dice::Dice;
 
@@ -58,6 +58,17 @@ impl Generator {
             builder.make_move(dice);
         }
         builder.close()
+    }
+
+    /// A trace that does nothing but have the programs built that later traces will use.
+    pub fn warm_up(&self) -> Trace {
+        let has = |feature| self.options.features.contains(feature);
+        let functions = [(Function::Blend, true), (Function::Load(ImageKind::D2), has(Feature::Images))];
+        let wanted = functions.into_iter().filter(|&(_, wanted)| wanted && has(Feature::Kernels));
+        let steps = (Id::FIRST.0..).zip(wanted).map(|(id, (function, _))| {
+            Op::Kernel { id: Id(id), function, origin: KernelOrigin::Cached }.into()
+        });
+        Trace { steps: steps.collect(), ..Trace::default() }
     }
 
     /// Trace `number` of the campaign with this `seed`.

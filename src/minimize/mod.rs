@@ -12,14 +12,12 @@ use crate::finding::Known;
 use crate::trace::{Case, Trace};
 use crate::trigger::{self, Trigger};
 use crate::validate::validate;
-use crate::verdict::Divergence;
+use crate::verdict::{Divergence, Verdict};
 use crate::worker::{Patience, Runner, Trial};
 use crate::{edit, interrupt};
 
 /// How long a failure is given to come back before it is taken not to.
 const REPRODUCE_TIME: Duration = Duration::from_millis(1500);
-/// Every candidate gets some passes, since they cost little beside starting it.
-const LEAST_PASSES: u64 = 24;
 /// So many hits with no miss show that a single pass fails 99 times in 100.
 const CERTAIN_HITS: u64 = 300;
 
@@ -117,7 +115,11 @@ impl Search<'_> {
     }
 
     fn is_intermittent(&self) -> bool {
-        self.passes_per_hit > 4.0
+        self.passes_per_hit > 2.0
+    }
+
+    fn is_fatal(&self) -> bool {
+        self.divergence.symptom.is_crash() || self.divergence.symptom.is_stall()
     }
 
     fn is_alike(&self, other: &Divergence) -> bool {
@@ -142,13 +144,19 @@ impl Search<'_> {
         Ok(true)
     }
 
-    /// Whether a candidate fails in the same way. The rarer the failure, the more passes it gets.
+    /// Whether a candidate fails in the same way, and about as often: a trace that hardly ever fails
+    /// makes a poor report, however short it is.
     fn test(&mut self, candidate: &Case) -> anyhow::Result<Option<Divergence>> {
-        let passes = LEAST_PASSES.max((8.0 * self.passes_per_hit) as u64);
-        let time = Duration::from_millis(if self.is_intermittent() { 250 } else { 10 });
-        let (mut found, mut used) = (None, 0);
-        // A lone lucky hit would lead to a trace that hardly ever fails.
-        for hits in 1..=2 {
+        let (hits, mut passes, time) = match self.is_intermittent() {
+            true => (2, (12.0 * self.passes_per_hit) as u64, Duration::from_millis(250)),
+            // Each hit of these costs a process.
+            false if self.is_fatal() || self.isolated || !candidate.history.is_empty() => {
+                (1, 3, Duration::from_millis(20))
+            }
+            false => (4, 7, Duration::from_millis(20)),
+        };
+        let mut found = None;
+        for _ in 0..hits {
             if self.isolated {
                 self.runner.refresh();
             }
@@ -158,19 +166,16 @@ impl Search<'_> {
                 .divergence()
                 .filter(|other| self.is_alike(other) && trial.busy == self.busy)
                 .cloned();
-            if trial.verdict.divergence().is_none() {
-                let typical = trial.elapsed / trial.passes.clamp(1, LEAST_PASSES) as u32;
+            if trial.verdict == Verdict::Agrees && trial.passes > 0 {
+                let typical = trial.elapsed / trial.passes.min(24) as u32;
                 self.deadline = (self.deadline / 2)
                     .max(10 * typical)
                     .clamp(Duration::from_millis(120), Duration::from_secs(2));
             }
-            used += trial.passes;
             if found.is_none() {
-                return Ok(None);
-            } else if used == 1 && !self.is_intermittent() || hits == 2 {
-                self.passes_per_hit = (self.passes_per_hit + used as f64 / f64::from(hits)) / 2.0;
                 break;
             }
+            passes = passes.saturating_sub(trial.passes);
         }
         Ok(found)
     }
@@ -224,6 +229,10 @@ impl Search<'_> {
 
     fn run(mut self) -> anyhow::Result<Outcome> {
         let original = (self.case.clone(), self.divergence.clone());
+        if self.is_intermittent() || !self.is_fatal() {
+            self.estimate()?;
+        }
+        let was_sure = !self.is_intermittent();
         self.shrink_history()?;
         let mut held_back = self.shrink_trace(true)?;
         // The candidates shared a process, and one may have leaned on what those before it left behind.
@@ -232,8 +241,10 @@ impl Search<'_> {
             self.isolated = true;
             held_back = self.shrink_trace(true)?;
         }
-        if self.proves_intermittent()? {
-            held_back |= self.shrink_trace(true)?;
+        // A first hit can be luck, and the candidates then had too few passes.
+        if was_sure && self.case.trace.commands() > 3 && !self.is_out_of_time() {
+            self.estimate()?;
+            held_back |= self.is_intermittent() && self.shrink_trace(true)?;
         }
         self.shrink_earlier_traces()?;
         let trigger = self.learn_trigger()?;
@@ -250,15 +261,12 @@ impl Search<'_> {
         Ok(Outcome::Gone)
     }
 
-    /// Whether a failure that was shrunk as a sure one is not, so that candidates got too few passes.
-    fn proves_intermittent(&mut self) -> anyhow::Result<bool> {
-        let symptom = &self.divergence.symptom;
-        if self.is_intermittent() || symptom.is_crash() || symptom.is_stall() || self.is_out_of_time() {
-            return Ok(false);
-        }
-        let tally = self.runner.tally(&self.case, u64::MAX, 4, REPRODUCE_TIME / 10, self.patience())?;
-        self.passes_per_hit = 2.0 * tally.passes as f64 / tally.hits.max(1) as f64 - 1.0;
-        Ok(self.is_intermittent())
+    /// Measures how many passes a hit takes, on which the effort for each candidate depends.
+    fn estimate(&mut self) -> anyhow::Result<()> {
+        let hits = if self.is_fatal() || !self.case.history.is_empty() { 3 } else { 12 };
+        let tally = self.runner.tally(&self.case, u64::MAX, hits, REPRODUCE_TIME / 2, self.patience())?;
+        self.passes_per_hit = (self.passes_per_hit + tally.passes as f64) / (1 + tally.hits) as f64;
+        Ok(())
     }
 
     /// The known finding that the shrunk trace is, or becomes if it may shrink into known triggers.
@@ -313,7 +321,8 @@ impl Search<'_> {
         let (Some(divergence), log) = (first.verdict.divergence().cloned(), self.runner.log()) else {
             return Ok(None);
         };
-        let is_fatal = divergence.symptom.is_crash() || divergence.symptom.is_stall();
+        let is_fatal = self.is_fatal();
+
         let (wanted, time) = match first.passes {
             1 => (if is_fatal { 3 } else { CERTAIN_HITS }, REPRODUCE_TIME / 6),
             _ => (if is_fatal { 8 } else { 30 }, 2 * REPRODUCE_TIME),

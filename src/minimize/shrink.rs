@@ -171,9 +171,14 @@ impl Shrinker<'_> {
     /// A plainer command may bring host memory with it. Nothing else may add steps, or mending could undo
     /// an edit with a new step each time.
     fn is_no_larger(&self, candidate: &Trace) -> bool {
-        let without_hosts =
-            |trace: &Trace| trace.steps.iter().filter(|step| !matches!(step.op, Op::Host { .. })).count();
-        (candidate.commands(), without_hosts(candidate)) <= (self.best.commands(), without_hosts(&self.best))
+        let weight = |op: &Op| match op {
+            Op::Host { .. } => 0,
+            // It stands for a call and a wait.
+            Op::Enqueue(enqueue) if enqueue.blocking => 2,
+            _ => 1,
+        };
+        let steps = |trace: &Trace| trace.steps.iter().map(|step| weight(&step.op)).sum::<usize>();
+        (candidate.commands(), steps(candidate)) <= (self.best.commands(), steps(&self.best))
     }
 
     fn is_defined(&self, trace: &Trace) -> bool {

@@ -117,6 +117,10 @@ pub enum Fact {
     LongList,
     #[strum(to_string = "across queues")]
     CrossQueue,
+    #[strum(to_string = "that waits for all before it")]
+    Collects,
+    #[strum(to_string = "straight after a flush")]
+    AfterFlush,
     #[strum(to_string = "after another barrier")]
     AfterBarrier,
     #[strum(to_string = "behind a user event")]
@@ -170,7 +174,8 @@ impl Fact {
         Fact::Offset,
         Fact::SourceOffset,
         Fact::Rows,
-        Fact::Slices
+        Fact::Slices,
+        Fact::PixelSize
     );
 
     /// The facts that go without saying once this one is said.
@@ -235,7 +240,9 @@ fn own_facts(plan: &Plan, index: usize) -> Facts {
         }
         &Op::Queue { id, .. } => of_queue(plan, id),
         &Op::Flush(queue) | &Op::Finish(queue) => {
-            of_queue(plan, queue) | facts!(WhileHeld if holds_a_gate(plan, index, Some(queue)))
+            let last_use = (0..index).rev().map(|step| &plan.step(step).op).find(|op| op.refers_to(queue));
+            of_queue(plan, queue)
+                | facts!(WhileHeld if holds_a_gate(plan, index, Some(queue)), AfterFlush if *op == Op::Finish(queue) && last_use == Some(&Op::Flush(queue)))
         }
         &Op::Buffer { id, .. } | &Op::SubBuffer { id, .. } | &Op::Image { id, .. } | &Op::Svm { id, .. } => {
             of_memory(plan, id) | of_size(plan.objects.memory(id).map_or(0, |memory| memory.span.size.into()))
@@ -308,12 +315,15 @@ fn of_enqueue(plan: &Plan, index: usize, enqueue: &Enqueue) -> Facts {
         let in_queue = matches!(&plan.step(step).op, Op::Enqueue(Enqueue { queue, command: Command::Barrier, .. }) if *queue == enqueue.queue);
         in_queue && !plan.done_before_call(step, index)
     };
+    let fences = matches!(enqueue.command, Command::Marker | Command::Barrier) && enqueue.wait.is_empty();
+    let is_out_of_order = plan.objects.queue(enqueue.queue).is_some_and(|queue| queue.out_of_order);
     of_queue(plan, enqueue.queue)
         | of_list(plan, &enqueue.wait, Some(enqueue.queue))
         | facts! {
             Blocking if enqueue.blocking,
             NoEvent if enqueue.event.is_none(),
             Gated if plan.is_gated(index),
+            Collects if fences && is_out_of_order && plan.prerequisites(index).into_iter().any(|step| !plan.done_before_call(step, index)),
             AfterBarrier if enqueue.command == Command::Barrier && (0..index).rev().any(is_open_barrier),
         }
 }

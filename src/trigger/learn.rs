@@ -38,9 +38,16 @@ pub fn learn(
             key.facts -= fact;
         }
     }
+    // These only put the flaw, or the gate, in place.
+    if key.flaw.is_some() {
+        key.facts -= Fact::INCIDENTAL | Fact::HostAccessFlags | Fact::Pitched;
+    } else if key.subject.is_some() && key.facts.contains(Fact::Gated) {
+        key.facts -= Fact::WaitList;
+    }
     // Shrinking turns every command that it can into a marker.
     for call in [&mut key.call, &mut key.subject] {
         if *call == Some(Api::clEnqueueMarkerWithWaitList)
+            && !key.facts.contains(Fact::Collects)
             && !is_needed(with_fill_for_marker(plan, command_step))
         {
             *call = None;
@@ -79,7 +86,16 @@ fn is_notable(pattern: &Pattern) -> bool {
                 | clGetEventInfo
         )
     );
-    !everyday || pattern.flaw.is_some() || !pattern.facts.is_disjoint(Fact::Failed | Fact::InCallback)
+    !everyday
+        || pattern.flaw.is_some()
+        || !pattern.facts.is_disjoint(
+            Fact::Failed
+                | Fact::InCallback
+                | Fact::InThread
+                | Fact::Blocking
+                | Fact::Collects
+                | Fact::AfterFlush,
+        )
 }
 
 /// How likely a step is to be what the driver gets wrong.
@@ -99,10 +115,10 @@ fn suspicion(plan: &Plan, divergence: &Divergence, step: usize, pattern: &Patter
         CallbackEarly | CallbackArgument | CallbackRepeated | CallbackMissing | DestructorOrder => {
             100 * usize::from(matches!(plan.step(step).op, Op::Callback { .. } | Op::Destructor { .. }))
         }
-        Hang => 6 * usize::from(failing && (!waits || pattern.facts.contains(Fact::WhileHeld))),
+        Hang if failing && pattern.facts.contains(Fact::WhileHeld) => 6,
         // With nothing else to go by, steer round looking at the status, not round the commands.
         NotComplete | Overtook | StatusRose => usize::from(failing),
-        Crash { .. } => usize::from(failing && !waits),
+        Crash { .. } | Hang => usize::from(failing && !waits),
         WrongBytes | StartedEarly | BadStatus => 2 * usize::from(blamed),
     };
     let traits = (pattern.facts - Fact::INCIDENTAL).len();

@@ -137,35 +137,29 @@ impl Steering {
         mut avoided: impl FnMut(usize),
         then: impl FnOnce(&Plan) -> T,
     ) -> Result<Option<T>, Box<crate::validate::Violation>> {
-        for round in 0..4 {
-            let plan = validate(&trace)?;
+        let mut grey = None;
+        for _ in 0..8 {
+            // Most edits need no mending, so the trace is validated first.
+            let plan = match validate(&trace) {
+                Ok(plan) if grey.is_none_or(|allowed| plan.grey.is_subset(allowed)) => plan,
+                Ok(_) => break,
+                Err(violation) => {
+                    if edit::mend(&mut trace, grey.ok_or(violation)?) {
+                        continue;
+                    }
+                    break;
+                }
+            };
             let mut matches = self.matches(&plan);
             if matches.is_empty() {
                 return Ok(Some(then(&plan)));
             }
-            let grey = plan.grey;
-            // A step of the epilogue goes with the step that made its object.
-            let mut doomed = vec![false; plan.step_count()];
-            for &(_, step) in &matches {
-                doomed[step] = true;
-                if step >= trace.steps.len() {
-                    plan.step(step).op.uses(&mut |&id| {
-                        plan.creator(id)
-                            .filter(|_| plan.objects.queue(id).is_none())
-                            .into_iter()
-                            .for_each(|made| doomed[made] = true)
-                    });
-                }
-            }
-            if round == 0 {
-                matches.sort_unstable();
+            let steered = edit::neutralized(&plan, matches.iter().map(|&(_, step)| step));
+            if grey.replace(grey.unwrap_or(plan.grey)).is_none() {
                 matches.dedup_by_key(|&mut (finding, _)| finding);
                 matches.iter().for_each(|&(finding, _)| avoided(finding));
             }
-            edit::neutralize(&mut trace, &doomed);
-            if !edit::mend(&mut trace, grey) {
-                break;
-            }
+            trace = steered;
         }
         Ok(None)
     }

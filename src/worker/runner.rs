@@ -225,7 +225,7 @@ impl Runner {
                     if is_hang(stall)
                         || early.is_some() && !careful && stall.length > Duration::from_millis(200) =>
                 {
-                    trial.busy = stall.busy;
+                    trial.busy = stall.busy && early.is_none();
                     worker.end_hang()
                 }
                 Event::Reply(_) | Event::Quiet(_) => continue,

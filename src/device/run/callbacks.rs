@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::Run;
 use crate::device::host_memory::Block;
 use crate::device::library::Word;
+use crate::profile::Capability;
 use crate::trace::{Api, Id};
 use crate::validate::Role;
 use crate::verdict::{Divergence, Symptom, status_name};
@@ -117,6 +118,9 @@ impl Run<'_> {
             return wrong(Symptom::CallbackRepeated, format!("one call of {}", name(id)), "a second".into());
         }
         let failed = self.plan.failed_event.filter(|&event| self.slot(event).entered.load(Acquire) > 0);
+        // The text of 1.2 can be read as passing the current status instead.
+        let lowest_status =
+            if self.driver.found.info.profile.has(Capability::OpenCl20) { right_status } else { 0 };
         if handle != self.value(subject) {
             wrong(
                 Symptom::CallbackArgument,
@@ -132,7 +136,7 @@ impl Run<'_> {
         } else if super::calls::is_shortage(status) && failed.is_none() {
             self.give_up(format!("{} received {}", name(id), status_name(status)));
             self.stop();
-        } else if status != right_status && failed.is_none() {
+        } else if !(lowest_status..=right_status).contains(&status) && failed.is_none() {
             wrong(
                 Symptom::CallbackArgument,
                 format!("{} to receive {}", name(id), status_name(right_status)),

@@ -1,0 +1,54 @@
+//! Takes steps out of a trace with the least change to the rest.
+
+use super::remove;
+use crate::trace::{Command, Enqueue, Id, Ids, Op, Step, Trace};
+use crate::validate::Plan;
+
+/// The trace without the `chosen` steps, which may be in its epilogue. A command leaves a marker that holds
+/// its place in the graph, unless it was no more than that, and a finish becomes a wait for a marker. The
+/// result may need mending.
+pub fn neutralized(plan: &Plan, chosen: impl Iterator<Item = usize>) -> Trace {
+    let mut doomed = vec![false; plan.step_count()];
+    for step in chosen {
+        doomed[step] = true;
+        // The epilogue would unmap it all the same.
+        if let Some(&Command::Unmap(mapping)) = plan.step(step).op.command() {
+            plan.creator(mapping).into_iter().for_each(|map| doomed[map] = true);
+        }
+    }
+    let kept =
+        doomed.iter().rposition(|&doomed| doomed).map_or(0, |last| last + 1).max(plan.trace.steps.len());
+    let (mut steps, mut removed) = (Vec::with_capacity(kept + 4), Vec::with_capacity(kept + 4));
+    let mut unused = plan.objects.id_limit() as u32..;
+    for (index, step) in plan.steps().take(kept) {
+        let mut add = |op: Op, is_removed: bool| {
+            steps.push(Step { by: step.by, op });
+            removed.push(is_removed);
+        };
+        match &step.op {
+            Op::Enqueue(enqueue) if doomed[index] && enqueue.command != Command::Marker => {
+                add(
+                    Op::Enqueue(Enqueue { command: Command::Marker, blocking: false, ..enqueue.clone() }),
+                    false,
+                );
+                if enqueue.blocking {
+                    add(
+                        enqueue
+                            .event
+                            .map_or(Op::Finish(enqueue.queue), |event| Op::Wait(Ids::from_slice(&[event]))),
+                        false,
+                    );
+                }
+            }
+            &Op::Finish(queue) if doomed[index] => {
+                let event = unused.next().map(Id);
+                add(Op::Enqueue(Enqueue { event, ..Enqueue::new(queue, Command::Marker) }), false);
+                add(Op::Wait(event.into_iter().collect()), false);
+            }
+            op => add(op.clone(), doomed[index]),
+        }
+    }
+    let mut trace = Trace { devices: plan.trace.devices, steps };
+    remove(&mut trace, |index, _| removed[index]);
+    trace
+}

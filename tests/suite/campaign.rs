@@ -1,0 +1,125 @@
+//! How a campaign behaves as a process.
+
+use std::fs;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::support::{PLAIN, Sandbox};
+
+fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        match look() {
+            Some(found) => return found,
+            None => std::thread::sleep(Duration::from_millis(20)),
+        }
+    }
+}
+
+/// The parent of a process that is alive.
+fn parent_of(pid: u32) -> Option<u32> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let fields: Vec<_> = stat.rsplit(')').next()?.split_whitespace().collect();
+    fields[1].parse().ok().filter(|_| fields[0] != "Z")
+}
+
+/// Starts an endless campaign, and gives it and its worker once it is under way.
+fn start(sandbox: &Sandbox, features: &str) -> (Child, u32) {
+    let mut command = sandbox.command(&format!("fuzz --jobs 1 --max-bytes 4096 --only {features} --out out"));
+    let campaign = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the summary", || sandbox.path("out/summary.json").exists().then_some(()));
+    let pids = || {
+        fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    };
+    let worker = eventually("a worker", || pids().find(|&pid| parent_of(pid) == Some(campaign.id())));
+    std::thread::sleep(Duration::from_millis(300));
+    (campaign, worker)
+}
+
+fn signal(pid: u32, signal: i32) {
+    // SAFETY: the process is one that this test started, or its child.
+    assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
+}
+
+#[test]
+fn the_same_traces_run_whatever_the_number_of_jobs() {
+    let sandbox = Sandbox::new();
+    let [one, three] = [1, 3].map(|jobs| {
+        sandbox.fuzz(PLAIN, &format!("--traces 500 --json --jobs {jobs} --out out-{jobs}")).expect(0).json()
+    });
+    assert_eq!((&one["traces"], &one["commands"]), (&500.into(), &three["commands"]));
+    assert!(
+        one["commands"].as_u64() > Some(5000)
+            && one["seconds"].as_f64() > Some(0.0)
+            && one["findings"] == serde_json::json!([])
+    );
+}
+
+#[test]
+fn ctrl_c_ends_it_cleanly() {
+    let sandbox = Sandbox::new();
+    let (mut campaign, worker) = start(&sandbox, PLAIN);
+    sandbox.fuzz(PLAIN, "--traces 1 --out out").expect(2).says("another campaign");
+    signal(campaign.id(), libc::SIGINT);
+    assert_eq!((campaign.wait().unwrap().code(), parent_of(worker)), (Some(0), None));
+    assert_eq!(sandbox.json("out/summary.json")["finished"], true);
+}
+
+#[test]
+fn killing_it_leaves_no_worker_even_a_hung_one() {
+    let sandbox = Sandbox::with_fault("fixture-hang");
+    let (mut campaign, worker) = start(&sandbox, "migrate");
+    campaign.kill().unwrap();
+    campaign.wait().unwrap();
+    eventually("the worker's end", || parent_of(worker).is_none().then_some(()));
+    assert_eq!(sandbox.json("out/summary.json")["finished"], false);
+}
+
+#[test]
+fn a_worker_killed_from_outside_is_no_finding() {
+    let sandbox = Sandbox::new();
+    let (mut campaign, worker) = start(&sandbox, PLAIN);
+    signal(worker, libc::SIGKILL);
+    std::thread::sleep(Duration::from_secs(1));
+    signal(campaign.id(), libc::SIGINT);
+    assert_eq!(campaign.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn an_existing_out_loses_nothing() {
+    let sandbox = Sandbox::with_fault("fixture-bytes");
+    sandbox.fuzz(PLAIN, "--traces 300 --first --out out").expect(1);
+    let (first, summary) = (sandbox.findings("out"), sandbox.read("out/summary.json"));
+    let record = sandbox.read(&format!("{}/finding.json", first[0]));
+    sandbox.fuzz(PLAIN, "--traces 300 --first --out out").expect(1);
+    assert_ne!(sandbox.findings("out"), first);
+    assert_eq!(
+        (sandbox.read("out/summary-1.json"), sandbox.read(&format!("{}/finding.json", first[0]))),
+        (summary, record)
+    );
+}
+
+#[test]
+fn a_driver_that_hangs_in_start_up_cannot_run() {
+    Sandbox::with_fault("fixture-startup-hang")
+        .fuzz(PLAIN, "--traces 1 --timeout 100ms")
+        .expect(125)
+        .says("hangs in start-up");
+}
+
+#[test]
+fn a_driver_that_prints_megabytes_does_not_spoil_the_output() {
+    assert_eq!(
+        Sandbox::with_fault("fixture-noisy").fuzz(PLAIN, "--traces 300 --json").expect(0).json()["traces"],
+        300
+    );
+}
+
+#[test]
+fn a_steady_leak_is_suspected_and_fails_nothing() {
+    Sandbox::with_fault("fixture-leak-files")
+        .fuzz("markers", "--traces 11000")
+        .expect(0)
+        .says("suspected leak of file descriptors");
+}

@@ -21,8 +21,11 @@ thread_local! {
 }
 
 fn start() -> Result<Harness, impl std::fmt::Display> {
-    let prefix = std::env::args().filter_map(|argument| argument.strip_prefix("-artifact_prefix=").map(PathBuf::from)).next_back();
-    Harness::from_environment(prefix.unwrap_or_else(|| ".".into())).inspect(|_| harness::hear_of_sanitizer_reports())
+    let prefix = std::env::args()
+        .filter_map(|argument| argument.strip_prefix("-artifact_prefix=").map(PathBuf::from))
+        .next_back();
+    Harness::from_environment(prefix.unwrap_or_else(|| ".".into()))
+        .inspect(|_| harness::hear_of_sanitizer_reports())
 }
 
 /// Ends the run without a crash, since neither the input nor the driver is at fault.

@@ -16,7 +16,7 @@ use crate::trigger::Steering;
 use crate::verdict::{Divergence, Verdict};
 use crate::worker::{Batch, BatchEnd, Event, Launch, Reply, Request, Worker};
 
-const BATCH_TRACES: u64 = 128;
+const BATCH_TRACES: u64 = 256;
 /// A worker is replaced at this age or size.
 const MAX_WORKER_TRACES: u64 = 200_000;
 const MAX_WORKER_BYTES: u64 = 700 << 20;
@@ -150,9 +150,13 @@ impl<'a> Shared<'a> {
 
     /// A trace as it ran.
     fn trace(&self, number: u64, steering: &Steering) -> Option<Trace> {
-        steering
-            .with_plan(self.generator.numbered(self.settings.seed, number), |_| {}, |plan| plan.trace.clone())
-            .ok()?
+        Some(
+            steering
+                .plan(self.generator.numbered(self.settings.seed, number), |_| {})
+                .ok()??
+                .trace
+                .into_owned(),
+        )
     }
 
     /// Waits out a pause, and refills `numbers` if they are used up.

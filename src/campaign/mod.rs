@@ -132,7 +132,8 @@ pub fn run(launch: &Launch, settings: &Settings, tell: &mut dyn FnMut(News)) -> 
     let start = Instant::now();
     let known = Known::load(&settings.known)?;
     let jobs = if launch.careful { 1 } else { settings.jobs.max(1) };
-    let mut workers = (0..jobs).map(|_| Worker::spawn(launch)).collect::<Result<Vec<_>, _>>()?;
+    let fuzzing = Launch { batch: true, ..launch.clone() };
+    let mut workers = (0..jobs).map(|_| Worker::spawn(&fuzzing)).collect::<Result<Vec<_>, _>>()?;
     let device = workers[0].ready()?.clone();
     let generator = Generator::new(
         &if launch.careful { settings.options.careful() } else { settings.options },
@@ -141,7 +142,7 @@ pub fn run(launch: &Launch, settings: &Settings, tell: &mut dyn FnMut(News)) -> 
     let store = Store::open(&settings.out)?;
     tell(News::Started(&device));
 
-    let shared = Shared::new(launch, settings, &generator, known.steering());
+    let shared = Shared::new(&fuzzing, settings, &generator, known.steering());
     let triage = Triage::new(Runner::for_device(launch, device), known, store, settings);
     let mut campaign = Campaign { settings, shared: &shared, triage, start, leaks: Vec::new(), halted: None };
     campaign.save(false)?;

@@ -6,7 +6,7 @@ use strum::VariantArray;
 use crate::generate::{Feature, Options};
 use crate::lower::api_of;
 use crate::profile::{Capability, Profile};
-use crate::trace::{Api, ImageKind, Op};
+use crate::trace::{Api, Command, ImageKind, Op};
 use crate::validate::{Class, Memory, Plan};
 
 #[derive(
@@ -68,6 +68,7 @@ impl Pairing {
     pub fn of<'a>(plan: &'a Plan, step: usize) -> impl Iterator<Item = Pairing> + 'a {
         let api = plan.step(step).op.command().and_then(|_| api_of(plan, step));
         let mut memories: Vec<_> = plan.memories(step).map(|(id, _)| id).collect();
+        memories.retain(|&id| plan.step(step).op.command() != Some(&Command::Unmap(id)));
         // A recorded command's uses belong to its runs.
         if let Op::Record { command, .. } = &plan.step(step).op {
             command.uses(&mut |&id| memories.push(id));

@@ -63,12 +63,8 @@ impl Minimize {
         let generator =
             Generator::new(&self.generation.options(harness::DEFAULT_MAX_BYTES)?, &runner.device().profile);
         let steering = harness::known_from_environment()?.steering();
-        let trace = steering.with_plan(
-            generator.generate(&mut Unstructured::new(&bytes)),
-            |_| {},
-            |plan| plan.trace.clone(),
-        )?;
-        Ok((trace.context("the artifact holds only known findings")?.into(), runner))
+        let plan = steering.plan(generator.generate(&mut Unstructured::new(&bytes)), |_| {})?;
+        Ok((plan.context("the artifact holds only known findings")?.to_trace().into(), runner))
     }
 
     fn shrink(&self, case: Case, runner: &mut Runner, json: bool) -> anyhow::Result<Exit> {

@@ -5,28 +5,28 @@ use enumset::EnumSet;
 use super::remove;
 use crate::rule::Rule;
 use crate::trace::{Enqueue, Id, Ids, Op, Step, Trace};
-use crate::validate::{Violation, validate};
+use crate::validate::{Plan, Violation, validate};
 
-/// Gives whether the trace is now defined, and in no grey area but those of `allowed`.
-pub fn mend(trace: &mut Trace, allowed: EnumSet<Rule>) -> bool {
+/// The plan of the mended trace, if it is defined and in no grey area but those of `allowed`.
+pub fn mended(mut trace: Trace, allowed: EnumSet<Rule>) -> Option<Plan<'static>> {
     let mut last_added = None;
     for _ in 0..64 + trace.steps.len() {
-        let violation = match validate(trace) {
-            Ok(plan) => return allowed.is_superset(plan.grey),
-            Err(violation) if violation.step >= trace.steps.len() => return false,
+        let violation = match validate(&trace).map(Plan::detached) {
+            Ok(plan) => return Some(plan.attach(trace)).filter(|plan| allowed.is_superset(plan.grey)),
+            Err(violation) if violation.step >= trace.steps.len() => return None,
             Err(violation) => violation,
         };
         // An edge that did not help is not added again.
         let complaint =
             Some((violation.rule, trace.steps[violation.step].op.defines().next(), violation.other));
-        if complaint == last_added || add_order(trace, &violation).is_none() {
-            remove(trace, |index, _| index == violation.step);
+        if complaint == last_added || add_order(&mut trace, &violation).is_none() {
+            remove(&mut trace, |index, _| index == violation.step);
             last_added = None;
         } else {
             last_added = complaint;
         }
     }
-    false
+    None
 }
 
 /// Adds the flush, edge or wait whose lack the violation names.

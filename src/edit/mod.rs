@@ -1,5 +1,5 @@
 //! Edits of traces, for the minimizer, for steering and for `replay --serialize`. An edit may leave a
-//! trace undefined; [`mend`] then makes it legal again, so the edits themselves stay simple.
+//! trace undefined; [`mended`] then makes it legal again, so the edits themselves stay simple.
 
 mod mend;
 mod neutralize;
@@ -8,7 +8,7 @@ mod rewrites;
 mod simplify;
 mod variations;
 
-pub use mend::mend;
+pub use mend::mended;
 pub use neutralize::neutralized;
 pub use numbers::{each_number, smaller_values};
 pub use rewrites::overall_simplifications;

@@ -2,8 +2,8 @@
 
 use super::{remove, substitute};
 use crate::trace::{
-    Argument, Command, Data, Devices, Enqueue, Form, Format, Function, Id, ImageKind, KernelOrigin, Op,
-    Place, Scalar, Step, Trace, TransferCall,
+    Argument, Command, Data, Devices, Enqueue, Form, Format, Function, HostUse, Id, ImageKind, ImageSpec,
+    KernelOrigin, MemFlags, Op, Place, Pointer, Scalar, Step, Trace, TransferCall,
 };
 use crate::validate::{Plan, validate};
 
@@ -33,7 +33,7 @@ pub fn overall_simplifications(trace: &Trace) -> impl Iterator<Item = Trace> + u
 /// Every pitch and offset keeps its number of pixels, and all other memory grows to make room.
 fn in_plain_format(plan: &Plan) -> Option<Trace> {
     plan.needs.images.iter().find(|spec| spec.format != Format::RGBA8)?;
-    let mut trace = plan.trace.clone();
+    let mut trace = plan.to_trace();
     let pixel_of = |id: Id| plan.objects.image(id).map(|spec| spec.format.pixel_bytes());
     let rescale = |bytes: &mut u32, pixel: u32| *bytes = (*bytes / pixel).saturating_mul(4);
     for step in &mut trace.steps {
@@ -77,7 +77,7 @@ fn in_plain_format(plan: &Plan) -> Option<Trace> {
 /// Traces in which step `index` is simpler, with the changes that this takes elsewhere.
 pub(super) fn rewrites(plan: &Plan, index: usize) -> Vec<Trace> {
     let edited = |edit: &dyn Fn(&mut Trace)| {
-        let mut trace = plan.trace.clone();
+        let mut trace = plan.to_trace();
         edit(&mut trace);
         trace
     };
@@ -87,6 +87,7 @@ pub(super) fn rewrites(plan: &Plan, index: usize) -> Vec<Trace> {
             .filter_map(|step| if let Op::Queue { id, .. } = step.op { Some(id) } else { None })
     };
     match plan.trace.steps[index].op {
+        Op::Record { .. } => with_own_source(plan, index).into_iter().collect(),
         Op::Context(id) => vec![edited(&|trace| substitute(trace, id, Id::CONTEXT))],
         Op::Queue { id, .. } => {
             earlier_queues().map(|other| edited(&|trace| substitute(trace, id, other))).collect()
@@ -125,10 +126,46 @@ pub(super) fn rewrites(plan: &Plan, index: usize) -> Vec<Trace> {
                     trace.steps.insert(index, Step { by: trace.steps[index].by, op: host.clone() });
                 })
             };
-            unblocked.into_iter().chain(memories.map(instead)).collect()
+            unblocked.into_iter().chain(memories.map(instead)).chain(with_own_source(plan, index)).collect()
         }
         _ => Vec::new(),
     }
+}
+
+/// For a copy within one object: the same copy from a new, plain object.
+fn with_own_source(plan: &Plan, index: usize) -> Option<Trace> {
+    let mut trace = plan.to_trace();
+    let (host, by) = (trace.unused_id(), trace.steps[index].by);
+    let Command::Transfer { from, to, .. } = trace.steps[index].op.command_mut()? else { return None };
+    let (memory, id) = (
+        plan.objects.memory(from.memory).filter(|memory| from.memory == to.memory && memory.is_object())?,
+        Id(host.0 + 1),
+    );
+    let (context, flags) = (
+        plan.objects[from.memory].context,
+        MemFlags { host_ptr: Some(HostUse::Copy), ..MemFlags::default() },
+    );
+    let (size, pointer) = (memory.span.size, Some(Pointer { memory: host, offset: 0 }));
+    let create = match memory.image() {
+        Some(spec) => {
+            let kind = if spec.kind == ImageKind::D1Buffer { ImageKind::D1 } else { spec.kind };
+            Op::Image {
+                id,
+                context,
+                spec: ImageSpec::tight(kind, spec.format, spec.size),
+                flags,
+                host: pointer,
+                buffer: None,
+            }
+        }
+        None => Op::Buffer { id, context, size, flags, host: pointer },
+    };
+    from.memory = id;
+    trace.steps.splice(
+        index..index,
+        [Op::Host { id: host, size, data: Data::Noise(2) }, create].map(|op| Step { by, op }),
+    );
+    Some(trace)
 }
 
 fn is_plain_read(command: &Command) -> bool {

@@ -11,7 +11,7 @@ use crate::validate::{Objects, Plan, validate};
 
 /// Traces in which step `index` is simpler, the boldest first. They may need mending.
 pub fn simplifications(plan: &Plan, index: usize) -> Vec<Trace> {
-    let (trace, op) = (plan.trace, &plan.trace.steps[index].op);
+    let (trace, op) = (&*plan.trace, &plan.trace.steps[index].op);
     let mut candidates = rewrites(plan, index);
     for simpler in forms(op.inner(), &plan.objects).into_iter().filter(|simpler| simpler != op.inner()) {
         let mut candidate = trace.clone();

@@ -1,6 +1,6 @@
 //! Edits that keep what a trace computes and change its timing.
 
-use super::{mend, remove};
+use super::{mended, remove};
 use crate::trace::{Enqueue, Id, Op, Step, Trace};
 use crate::validate::Plan;
 
@@ -22,13 +22,13 @@ pub fn serialized(plan: &Plan) -> Option<Trace> {
         }
     }
     remove(&mut trace, |_, _| false);
-    mend(&mut trace, plan.grey).then_some(trace)
+    mended(trace, plan.grey).map(|plan| plan.trace.into_owned())
 }
 
 /// The trace with its first command held back until the host next blocks or releases, so that the
 /// driver gets all the commands in between at once.
 pub fn gated(plan: &Plan) -> Option<Trace> {
-    let mut trace = plan.trace.clone();
+    let mut trace = plan.to_trace();
     let (gate, first) =
         (trace.unused_id(), trace.steps.iter().position(|step| matches!(step.op, Op::Enqueue(_)))?);
     let ends_batch = |step: &Step| match &step.op {

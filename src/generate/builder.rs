@@ -9,7 +9,7 @@ use super::order::{Knowledge, Node, Queue};
 use super::set::Set;
 use super::{Feature, Options};
 use crate::profile::{Capability, Profile};
-use crate::trace::{Data, Devices, Format, Id, Op, Source, Step};
+use crate::trace::{Data, Devices, Format, Id, Op, Step};
 
 /// What a trace may allocate before it closes, which keeps a worker well under 1 GiB.
 const BYTE_BUDGET: u64 = 96 << 20;
@@ -38,7 +38,8 @@ pub struct Builder<'a> {
     pub last_written: usize,
     pub mappings: Vec<Mapping>,
     pub kernels: Vec<KernelObject>,
-    pub programs: Vec<(Source, Id)>,
+    pub builds_programs: bool,
+    pub program: Option<Id>,
     pub recorded: Vec<Recorded>,
     /// Most images of a trace share a format, so that they can be copied to each other.
     pub favourite_format: Option<Format>,
@@ -76,7 +77,8 @@ impl<'a> Builder<'a> {
             last_written: 0,
             mappings: Vec::new(),
             kernels: Vec::new(),
-            programs: Vec::new(),
+            builds_programs: false,
+            program: None,
             recorded: Vec::new(),
             favourite_format: None,
             threads_started: 0,
@@ -88,10 +90,15 @@ impl<'a> Builder<'a> {
     }
 
     fn open(&mut self) {
-        if self.has(Feature::OwnObjects) && self.dice.one_in(50) {
+        // Building a program can take a thousand traces' time, so few traces do, and they build only one.
+        self.builds_programs =
+            self.has(Feature::OwnObjects) && self.has(Feature::Kernels) && self.dice.one_in(200);
+        if self.builds_programs {
+            self.mix.features -= Feature::Images | Feature::Threads;
+        }
+        if self.has(Feature::OwnObjects) && self.dice.one_in(if self.builds_programs { 2 } else { 50 }) {
             self.context = self.define(Op::Context);
-            // Kernels in a new context mean building a program, which can take a thousand traces' time.
-            if !self.dice.one_in(32) {
+            if !self.builds_programs {
                 self.mix.features -= Feature::Kernels;
             }
         }
@@ -109,6 +116,11 @@ impl<'a> Builder<'a> {
 
     pub fn has(&self, feature: Feature) -> bool {
         self.mix.has(feature)
+    }
+
+    /// Whether the mix has writes from the host, or else reads to it.
+    pub fn transfers(&self, writes: bool) -> bool {
+        self.has(if writes { Feature::Write } else { Feature::Read })
     }
 
     pub fn has_room(&self) -> bool {

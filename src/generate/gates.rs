@@ -24,6 +24,11 @@ impl Gates {
         self.held.is_empty()
     }
 
+    /// Whether objects may be released.
+    pub fn are_settled(&self) -> bool {
+        self.is_idle() && self.helpers.is_empty()
+    }
+
     pub fn note_waiter(&mut self, gate: usize, command: usize) {
         self.held
             .iter_mut()

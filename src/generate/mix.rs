@@ -16,6 +16,8 @@ pub struct Mix {
     pub blocking: u32,
     pub gate: u32,
     pub switch_queue: u32,
+    /// That an edge runs through a wait of the host.
+    pub host_route: u32,
     /// Running totals of the weights of [`MOVES`].
     totals: [u32; MOVES.len()],
 }
@@ -67,10 +69,11 @@ impl Mix {
             70..200 => 256,
             _ => Mix::SMALL,
         };
-        let mut total = 0;
+        // A wait leaves the device idle and costs as much as ten commands, so most traces have few.
+        let (mut total, patience) = (0, dice.pick(&[0, 0, 1, 3]));
         let totals = MOVES.each_ref().map(|row| {
             if features.is_superset(row.features) && grey.is_superset(row.grey) {
-                total += row.weight * dice.pick(&[1, 1, 2, 2, 2, 6]);
+                total += row.weight * dice.pick(&[1, 1, 2, 2, 2, 6]) * if row.waits { patience } else { 2 };
             }
             total
         });
@@ -79,9 +82,10 @@ impl Mix {
             grey,
             scale: scale.min(options.max_bytes),
             event: dice.pick(&[30, 70, 90, 100]),
-            blocking: dice.pick(&[0, 3, 3, 12]),
+            blocking: dice.pick(&[0, 0, 2, 10]),
             gate: if features.contains(Feature::UserEvents) { dice.pick(&[3, 6, 15]) } else { 0 },
             switch_queue: dice.pick(&[10, 25, 60]),
+            host_route: 2 * patience,
             totals,
         }
     }

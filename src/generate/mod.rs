@@ -84,7 +84,7 @@ pub fn seeded_input(seed: u64, number: u64) -> Vec<u8> {
     let mut rng = ChaCha8Rng::from_seed(key);
     rng.set_stream(number);
     let mut dice = Dice::new(rng.next_u64());
-    let moves = if dice.one_in(24) { dice.between(120, 400) } else { dice.between(16, 100) };
+    let moves = if dice.one_in(24) { dice.between(120, 400) } else { dice.between(24, 128) };
     let mut bytes = vec![0; (1 + moves as usize) * MOVE_BYTES];
     rng.fill_bytes(&mut bytes);
     bytes

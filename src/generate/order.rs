@@ -236,7 +236,7 @@ impl Builder<'_> {
             let fences = self.has(Feature::Barriers) && !self.closing;
             let roll = self.dice.below(100);
             if crowded
-                || roll < 4 && self.gates.is_idle()
+                || roll < self.mix.host_route && self.gates.is_idle()
                 || self.nodes[node].event.is_none() && !self.has(Feature::Markers) && !fences
             {
                 self.wait_for(node);
@@ -256,6 +256,7 @@ impl Builder<'_> {
                     link = self.enqueue(Command::Marker, relay_queue, &[link], true, false);
                 } else if (60..80).contains(&roll)
                     && self.has(Feature::Callbacks)
+                    && self.has(Feature::UserEvents)
                     && !self.forked
                     && !self.closing
                 {

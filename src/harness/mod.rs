@@ -24,7 +24,7 @@ use crate::model::Model;
 use crate::report::describe_step;
 use crate::trace::Case;
 use crate::trigger::Steering;
-use crate::validate::Plan;
+
 use crate::verdict::{Divergence, Verdict};
 use crate::worker::{Stall, process};
 use keeper::Keeper;
@@ -101,31 +101,29 @@ impl Harness {
     /// process, which is how libFuzzer hears of it.
     pub fn run(&mut self, input: &[u8], counters: &mut [u8; COUNTERS]) -> anyhow::Result<()> {
         let trace = self.generator.generate(&mut Unstructured::new(input));
-        let run = |plan: &Plan| {
-            each_counter(plan, |counter| counters[counter] = 1);
-            self.keeper.keep(&Case {
-                device: Some(self.session.info().name.clone()),
-                repeat: SAVED_REPEAT,
-                ..plan.trace.clone().into()
-            })?;
-            self.model.run(plan);
-            let alert = |divergence: &Divergence| {
-                eprintln!(
-                    "clshake: {divergence}\nclshake: step {}: {}",
-                    divergence.step,
-                    describe_step(plan, divergence.step)
-                );
-                std::process::abort()
-            };
-            self.watch.running.store(true, Relaxed);
-            let verdict = self.session.run_watched(plan, &self.model, &self.watch.progress, &alert);
-            self.watch.running.store(false, Relaxed);
-            match verdict {
-                Verdict::Inconclusive(reason) => Err(anyhow!("this run proves nothing: {reason}")),
-                _ => Ok(()),
-            }
+        let Some(plan) = &self.steering.plan(trace, |_| {})? else { return Ok(()) };
+        each_counter(plan, |counter| counters[counter] = 1);
+        self.keeper.keep(&Case {
+            device: Some(self.session.info().name.clone()),
+            repeat: SAVED_REPEAT,
+            ..plan.to_trace().into()
+        })?;
+        self.model.run(plan);
+        let alert = |divergence: &Divergence| {
+            eprintln!(
+                "clshake: {divergence}\nclshake: step {}: {}",
+                divergence.step,
+                describe_step(plan, divergence.step)
+            );
+            std::process::abort()
         };
-        self.steering.with_plan(trace, |_| {}, run)?.unwrap_or(Ok(()))
+        self.watch.running.store(true, Relaxed);
+        let verdict = self.session.run_watched(plan, &self.model, &self.watch.progress, &alert);
+        self.watch.running.store(false, Relaxed);
+        match verdict {
+            Verdict::Inconclusive(reason) => Err(anyhow!("this run proves nothing: {reason}")),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use enumset::EnumSet;
 use crate::edit::{self, each_number, smaller_values};
 use crate::file::binary::to_bytes;
 use crate::rule::Rule;
-use crate::trace::{Op, Trace};
+use crate::trace::{Command, Op, Trace};
 use crate::validate::validate;
 
 /// The test's answer for a candidate.
@@ -88,8 +88,12 @@ impl Shrinker<'_> {
         if sweep {
             edit::sweep(&mut candidate);
         }
-        let smaller = edit::mend(&mut candidate, self.grey) && size(&candidate) < size(&self.best);
-        if smaller { self.offer(candidate) } else { Ok(false) }
+        let smaller = self.mended(candidate).filter(|candidate| size(candidate) < size(&self.best));
+        smaller.map_or(Ok(false), |candidate| self.offer(candidate))
+    }
+
+    fn mended(&self, candidate: Trace) -> Option<Trace> {
+        edit::mended(candidate, self.grey).map(|plan| plan.trace.into_owned())
     }
 
     /// The tail, then whole kinds of step.
@@ -154,8 +158,8 @@ impl Shrinker<'_> {
         let mut index = self.best.steps.len();
         'steps: while index > 0 {
             let Ok(plan) = validate(&self.best) else { break };
-            for mut candidate in edit::simplifications(&plan, index - 1) {
-                if edit::mend(&mut candidate, self.grey)
+            for candidate in edit::simplifications(&plan, index - 1) {
+                if let Some(candidate) = self.mended(candidate)
                     && self.is_no_larger(&candidate)
                     && self.offer(candidate)?
                 {
@@ -175,6 +179,10 @@ impl Shrinker<'_> {
             Op::Host { .. } => 0,
             // It stands for a call and a wait.
             Op::Enqueue(enqueue) if enqueue.blocking => 2,
+            // It stands for a copy and a second object.
+            _ if matches!(op.command(), Some(Command::Transfer { from, to, .. }) if from.memory == to.memory) => {
+                2
+            }
             _ => 1,
         };
         let steps = |trace: &Trace| trace.steps.iter().map(|step| weight(&step.op)).sum::<usize>();

@@ -130,7 +130,7 @@ fn suspicion(plan: &Plan, divergence: &Divergence, step: usize, pattern: &Patter
 
 /// The trace with one plain trait of a step taken away.
 fn without(plan: &Plan, step: usize, fact: Fact) -> Option<Trace> {
-    let (mut trace, unused) = (plan.trace.clone(), plan.trace.unused_id());
+    let (mut trace, unused) = (plan.to_trace(), plan.trace.unused_id());
     match (fact, trace.steps.get_mut(step)?.op.inner_mut()) {
         (Fact::NoEvent, Op::Enqueue(enqueue)) => enqueue.event = Some(unused),
         (Fact::DefaultPitch, op) => {
@@ -146,7 +146,7 @@ fn without(plan: &Plan, step: usize, fact: Fact) -> Option<Trace> {
 }
 
 fn with_fill_for_marker(plan: &Plan, step: usize) -> Option<Trace> {
-    let (mut trace, id): (_, Id) = (plan.trace.clone(), plan.trace.unused_id());
+    let (mut trace, id): (_, Id) = (plan.to_trace(), plan.trace.unused_id());
     let by = trace.steps.get(step)?.by;
     let Op::Enqueue(Enqueue { queue, command, .. }) = trace.steps[step].op.inner_mut() else { return None };
     *command =

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::edit;
 use crate::lower::api_of;
 use crate::trace::{Api, Flaw, Op, Trace};
-use crate::validate::{Plan, validate};
+use crate::validate::{Plan, Violation, validate};
 
 /// Matches the steps that make a call with at least some facts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,37 +129,28 @@ impl Steering {
             .collect()
     }
 
-    /// Takes the known triggers out of a trace, tells `avoided` of each finding concerned, and gives the
-    /// rest to `then`. Gives `None` if nothing legal is left.
-    pub fn with_plan<T>(
+    /// Plans a trace with the known triggers taken out, and tells `avoided` of each finding concerned.
+    /// Gives `None` if nothing legal is left.
+    pub fn plan(
         &self,
-        mut trace: Trace,
+        trace: Trace,
         mut avoided: impl FnMut(usize),
-        then: impl FnOnce(&Plan) -> T,
-    ) -> Result<Option<T>, Box<crate::validate::Violation>> {
-        let mut grey = None;
-        for _ in 0..8 {
-            // Most edits need no mending, so the trace is validated first.
-            let plan = match validate(&trace) {
-                Ok(plan) if grey.is_none_or(|allowed| plan.grey.is_subset(allowed)) => plan,
-                Ok(_) => break,
-                Err(violation) => {
-                    if edit::mend(&mut trace, grey.ok_or(violation)?) {
-                        continue;
-                    }
-                    break;
-                }
-            };
+    ) -> Result<Option<Plan<'static>>, Box<Violation>> {
+        let mut plan = validate(&trace)?.detached().attach(trace);
+        let grey = plan.grey;
+        // What takes the place of one trigger can make another.
+        for round in 0..6 {
             let mut matches = self.matches(&plan);
             if matches.is_empty() {
-                return Ok(Some(then(&plan)));
+                return Ok(Some(plan));
             }
             let steered = edit::neutralized(&plan, matches.iter().map(|&(_, step)| step));
-            if grey.replace(grey.unwrap_or(plan.grey)).is_none() {
+            if round == 0 {
                 matches.dedup_by_key(|&mut (finding, _)| finding);
                 matches.iter().for_each(|&(finding, _)| avoided(finding));
             }
-            trace = steered;
+            let Some(mended) = edit::mended(steered, grey) else { break };
+            plan = mended;
         }
         Ok(None)
     }

@@ -26,7 +26,7 @@ pub(super) fn closing_steps(walk: &Walk) -> Vec<Step> {
             }
             Kind::Queue(_) => queues.push(id),
             Kind::Memory(memory) => match memory.class {
-                Class::Mapping(_) => mappings.push(id),
+                Class::Mapping(mapping) if objects[mapping.of].released.is_none() => mappings.push(id),
                 Class::Host { lent: false, unchecked: true } => {
                     checks.push(Op::Check { memory: id, part: None })
                 }

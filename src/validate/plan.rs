@@ -1,5 +1,6 @@
 //! A validated trace with all that the model, the executor and the reports need to know of it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use enumset::EnumSet;
@@ -28,7 +29,7 @@ pub(super) struct StepInfo {
 }
 
 pub struct Plan<'t> {
-    pub trace: &'t Trace,
+    pub trace: Cow<'t, Trace>,
     pub objects: Objects,
     pub needs: Needs,
     /// The grey areas that the trace enters. Only a trace with none can prove a violation.
@@ -44,7 +45,46 @@ pub struct Plan<'t> {
     pub(super) order: Order,
 }
 
+/// A plan that has let go of its trace, so that the trace can be moved into it.
+pub(crate) struct Detached(Plan<'static>);
+
+impl Detached {
+    /// `trace` must be the one that was planned.
+    pub(crate) fn attach(self, trace: Trace) -> Plan<'static> {
+        Plan { trace: Cow::Owned(trace), ..self.0 }
+    }
+}
+
 impl Plan<'_> {
+    pub(crate) fn detached(self) -> Detached {
+        let Plan {
+            trace: _,
+            objects,
+            needs,
+            grey,
+            storages,
+            failed_event,
+            epilogue,
+            info,
+            effects,
+            uses,
+            order,
+        } = self;
+        Detached(Plan {
+            trace: Cow::default(),
+            objects,
+            needs,
+            grey,
+            storages,
+            failed_event,
+            epilogue,
+            info,
+            effects,
+            uses,
+            order,
+        })
+    }
+
     /// The number of steps, with those of the epilogue.
     pub fn step_count(&self) -> usize {
         self.info.len()
@@ -59,9 +99,9 @@ impl Plan<'_> {
         self.trace.steps.iter().chain(&self.epilogue).enumerate()
     }
 
-    /// The trace with its epilogue written out.
-    pub fn closed_trace(&self) -> Trace {
-        Trace { devices: self.trace.devices, steps: self.steps().map(|(_, step)| step.clone()).collect() }
+    /// A copy of the trace, to edit.
+    pub fn to_trace(&self) -> Trace {
+        Trace::clone(&self.trace)
     }
 
     /// The `clEnqueue*` function of a step's command, whether enqueued or recorded.

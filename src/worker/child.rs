@@ -36,6 +36,9 @@ pub struct Launch {
     pub timeout: Duration,
     /// Never run anything again after a crash, hang or device fault.
     pub careful: bool,
+    /// Runs as a batch job, in which a thread that wakes does not push another off its processor. A CPU
+    /// driver then takes commands in runs and not one by one. Reproducers do not, so triage must not.
+    pub batch: bool,
 }
 
 impl Launch {
@@ -47,6 +50,7 @@ impl Launch {
             environment: Vec::new(),
             timeout,
             careful: false,
+            batch: false,
         }
     }
 
@@ -136,11 +140,15 @@ impl Worker {
         command.arg(WORKER_ARGUMENT).envs(launch.environment.iter().cloned());
         // A group of its own keeps Ctrl-C from reaching it.
         command.stdin(OwnedFd::from(theirs)).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+        let batch = launch.batch;
         // SAFETY: the closure makes only system calls that are safe between fork and exec.
         unsafe {
             command.pre_exec(move || {
                 // Crashes are routine here, and a core file each would fill the disk.
                 libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+                if batch {
+                    libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+                }
                 let passed =
                     libc::dup2(descriptor, BOARD_FD) >= 0 && libc::fcntl(BOARD_FD, libc::F_SETFD, 0) >= 0;
                 if passed { Ok(()) } else { Err(io::Error::last_os_error()) }

@@ -1,6 +1,7 @@
 //! Runs the driver in a child process, so that a crash or a hang is a result and not the end.
 
 mod child;
+mod prepare;
 pub(crate) mod process;
 mod protocol;
 mod runner;

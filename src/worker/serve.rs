@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 
+use super::prepare::{Prepared, prepare_ahead};
 use super::protocol::{self, Batch, BatchEnd, Board, Reply, Request, SharedBoard};
 use crate::campaign::Stats;
 use crate::device::{self, Session, crash};
@@ -33,6 +34,13 @@ pub fn serve() -> ! {
         eprintln!("clshake worker: {panic}");
         exit(OWN_FAULT)
     }));
+    // A CPU driver's large buffers would otherwise be mapped, faulted in and unmapped for every trace.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these only set parameters of the C allocator, before any other thread exists.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 20);
+    }
     if let Err(error) = Server::run() {
         eprintln!("clshake worker: {error:#}");
     }
@@ -140,44 +148,31 @@ impl Server {
             &self.session.as_ref().context("no device is open")?.info().profile,
         );
         let findings = batch.steering.0.iter().map(|(finding, _)| finding + 1).max().unwrap_or(0);
-        let stats = batch.with_stats.then(Stats::default);
-        let mut end = BatchEnd {
-            next: batch.numbers.start,
-            verdict: Verdict::Agrees,
-            spent: false,
-            avoided: vec![0; findings],
-            stats,
-        };
-        while end.next < batch.numbers.end
-            && end.verdict == Verdict::Agrees
-            && !end.spent
-            && !self.board.pause.load(Relaxed)
-        {
-            let (number, start) = (end.next, batch.with_stats.then(Instant::now));
-            self.board.current.store(number, Relaxed);
-            let run = |plan: &Plan| {
+        let (avoided, stats) = (vec![0; findings], batch.with_stats.then(Stats::default));
+        let mut end =
+            BatchEnd { next: batch.numbers.start, verdict: Verdict::Agrees, spent: false, avoided, stats };
+        let mut last_end = Instant::now();
+        prepare_ahead(&generator, batch, |Prepared { plan, avoided }| {
+            self.board.current.store(end.next, Relaxed);
+            avoided.iter().for_each(|&finding| end.avoided[finding] += 1);
+            let illegal =
+                |violation| anyhow!("trace {} of seed {} is not legal: {violation}", end.next, batch.seed);
+            if let Some(plan) = plan.as_ref().map_err(illegal)? {
                 self.model.run(plan);
-                let verdict = self.execute(plan, true);
-                if matches!(verdict, Verdict::Agrees) {
+                end.verdict = self.execute(plan, true);
+                if end.verdict == Verdict::Agrees {
                     self.board.traces.fetch_add(1, Relaxed);
                     self.board.commands.fetch_add(plan.trace.generated_commands() as u64, Relaxed);
                 }
-                if let Some((stats, start)) = end.stats.as_mut().zip(start) {
-                    stats.add(plan, start.elapsed());
+                if let Some(stats) = &mut end.stats {
+                    stats.add(plan, last_end.elapsed());
+                    last_end = Instant::now();
                 }
-                verdict
-            };
-            let verdict = batch.steering.with_plan(
-                generator.numbered(batch.seed, number),
-                |finding| end.avoided[finding] += 1,
-                run,
-            );
-            end.verdict = verdict
-                .with_context(|| format!("trace {number} of seed {} is not legal", batch.seed))?
-                .unwrap_or(Verdict::Agrees);
-            (end.next, end.spent) = (number + 1, self.is_spent());
+            }
+            (end.next, end.spent) = (end.next + 1, self.is_spent());
             self.board.progress.beat();
-        }
+            Ok(end.verdict == Verdict::Agrees && !end.spent && !self.board.pause.load(Relaxed))
+        })?;
         Ok(end)
     }
 }

@@ -66,7 +66,7 @@ fn errors_name_their_cause() {
     );
     assert_eq!(message(b""), "the file is empty");
     // No device, one pass, no history, one device, and then a claim of 2^32 steps.
-    let huge = [&[0, 1, 0, 0, 253, 0, 0, 0, 0, 1, 0, 0, 0][..], &[0, 19]].concat();
+    let huge = [&[0, 1, 0, 0, 253, 0, 0, 0, 0, 1, 0, 0, 0][..], &[0, 20]].concat();
     assert!(binary::from_bytes::<Case>(&huge).unwrap_err().to_string().contains("more steps than the limit"));
 }
 

@@ -160,9 +160,11 @@ fn a_sanitizer_report_from_a_library_loaded_directly_is_a_finding() {
     run(sandbox.program("cc").arg(repository("tests/instrumented/driver.c")).args(build)).expect(0);
     let runtime = run(sandbox.program("cc").arg("-print-file-name=libasan.so")).stdout;
     let mut fuzz = sandbox.command("fuzz --seed 1 --traces 3000 --first --max-bytes 4096 --only fill --library instrumented.so --out out");
-    run(fuzz.env("LD_PRELOAD", runtime.trim()).env("ASAN_OPTIONS", "detect_leaks=0:symbolize=0"))
-        .expect(1)
-        .says("heap-buffer-overflow");
+    run(fuzz
+        .env("LD_PRELOAD", format!("{} libstdc++.so.6", runtime.trim()))
+        .env("ASAN_OPTIONS", "detect_leaks=0:symbolize=0"))
+    .expect(1)
+    .says("heap-buffer-overflow");
     assert!(
         sandbox
             .read(&format!("{}/report.md", sandbox.findings("out")[0]))

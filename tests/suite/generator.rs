@@ -102,7 +102,8 @@ fn every_step_flaw_fact_and_allowed_pairing_is_generated() {
     assert_eq!(steps, Op::VARIANTS.iter().copied().collect());
     assert_eq!(Flaw::VARIANTS.iter().find(|flaw| !flaws.contains(flaw)), None);
     assert_eq!(seen.complement(), Facts::only(Fact::Failed));
-    assert_eq!(pairings, Pairing::allowed(&Profile::complete(), &Options::default()).into_iter().collect());
+    let allowed = Pairing::allowed(&Profile::complete(), &Options::default()).into_iter().collect();
+    assert_eq!(pairings.symmetric_difference(&allowed).collect::<Vec<_>>(), Vec::<&Pairing>::new());
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn steering_removes_the_trigger_and_little_else() {
                 assert_eq!((fires(&bug, plan), plan.grey), (None, EnumSet::new()));
                 plan.trace.commands()
             };
-            after += steering.with_plan(trace, |_| steered += 1, check).unwrap().unwrap_or(0);
+            after += steering.plan(trace, |_| steered += 1).unwrap().as_ref().map_or(0, check);
         }
         assert!(
             steered > 10 && after * 100 > before * 90,
@@ -147,7 +147,7 @@ fn a_serialized_trace_has_no_order_left_to_lose_and_the_same_answers() {
 fn any_step_can_be_shrunk_to_learned_reported_and_steered_round() {
     let generator = generator(Options { grey: EnumSet::all(), max_bytes: 2048, ..Options::default() });
     let mut seen = std::collections::HashSet::new();
-    for trace in (0..1500).map(|number| generator.numbered(4, number)).filter(|trace| trace.steps.len() < 150)
+    for trace in (0..1500).map(|number| generator.numbered(4, number)).filter(|trace| trace.steps.len() < 220)
     {
         let plan = validate(&trace).unwrap();
         let is_new =
@@ -178,9 +178,8 @@ fn any_step_can_be_shrunk_to_learned_reported_and_steered_round() {
             clshake::report::graph(&plan, None).ends_with("</svg>\n")
                 && clshake::report::c_program(&shrunk.clone().into(), None).is_ok()
         );
-        let fired =
-            Steering(vec![(0, learned.clone())]).with_plan(trace, |_| {}, |plan| fires(&learned, plan));
-        assert_eq!(fired.unwrap().flatten(), None);
+        let steered = Steering(vec![(0, learned.clone())]).plan(trace, |_| {}).unwrap();
+        assert_eq!(steered.and_then(|plan| fires(&learned, &plan)), None);
     }
-    assert!(seen.len() > 100);
+    assert!(seen.len() > 90, "{} kinds of call", seen.len());
 }

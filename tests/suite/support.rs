@@ -116,10 +116,6 @@ impl Sandbox {
         serde_json::from_str(&self.read(name)).unwrap()
     }
 
-    pub fn save(&self, name: &str, trace: Trace) {
-        file::save(&self.path(name), &trace.into()).unwrap();
-    }
-
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path());

@@ -37,7 +37,7 @@ const WORDS: [(&str, &str); 17] = [
     ("@image", "Image(id: 9, spec: (kind: D2, format: (Rgba, Uint8), size: (4, 4, 1)))"),
     (
         "@store-kernel",
-        "Kernel(id: 21, function: Store(D2)); SetArg(kernel: 21, index: 1, value: Value(Uint4((0, 0, 0, 0)))); SetArg(kernel: 21, index: 2, value: Value(Uint(0)))",
+        "Kernel(id: 21, function: Store(D2)); SetArg(kernel: 21, index: 1, value: Value(Uint4(0, 0, 0, 0))); SetArg(kernel: 21, index: 2, value: Value(Uint(0)))",
     ),
     ("@gated", "Enqueue(queue: 2, command: Marker, wait: [8], event: 22)"),
     ("@open", "SetEvent(event: 8)"),
@@ -293,4 +293,15 @@ fn survey_scenarios_are_legal_unless_they_say_so() {
             assert_eq!(validate(&case.trace).map(|plan| plan.grey), Ok(grey), "{}", scenario.name);
         }
     }
+}
+
+#[test]
+fn the_manual_states_every_rule_and_its_example_is_legal() {
+    let page = |name: &str| std::fs::read_to_string(repository(&format!("docs/{name}.md"))).unwrap();
+    let rules = page("rules");
+    for rule in EnumSet::<Rule>::all() {
+        assert!(rules.contains(&format!("| {rule} | {} | {}", rule.statement(), rule.section())), "{rule}");
+    }
+    let example = file::decode(page("traces").split("```").nth(1).unwrap().as_bytes()).unwrap();
+    assert_eq!(validate(&example.trace).map(|plan| plan.grey), Ok(EnumSet::new()));
 }

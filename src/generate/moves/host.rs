@@ -81,7 +81,7 @@ impl Builder<'_> {
             9 => Some(self.any_queue()).map(|queue| self.queues[queue].id)?,
             _ if self.forked => return None,
             10 => self.kernels.get(self.dice.index(self.kernels.len()))?.id,
-            _ => self.programs.first().map_or(self.context, |&(_, program)| program),
+            _ => self.program.unwrap_or(self.context),
         };
         self.push(Op::Query(id));
         Some(())

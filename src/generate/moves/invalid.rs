@@ -62,7 +62,7 @@ impl Builder<'_> {
             return Some(Op::Buffer {
                 id,
                 context,
-                size: if flaw == Flaw::EmptyBuffer { 0 } else { 64 },
+                size: if flaw == Flaw::EmptyBuffer { 0 } else { 1 },
                 flags,
                 host: None,
             });
@@ -87,7 +87,7 @@ impl Builder<'_> {
         let made = match self.dice.below(13) {
             0 => self.read(),
             1 => self.write(),
-            2 => self.copy(),
+            2 if self.has(Feature::Copy) => self.copy(),
             3 => self.fill(),
             4 if self.has(Feature::Rect) => self.read_rect(),
             5 if self.has(Feature::Rect) => self.write_rect(),
@@ -97,9 +97,10 @@ impl Builder<'_> {
             }
             8 => self.read_image(),
             9 => self.write_image(),
-            10 => self.copy_image(),
-            11 => self.copy_image_and_buffer(),
-            _ => self.fill_image(),
+            10 if self.has(Feature::Copy) => self.copy_image(),
+            11 if self.has(Feature::Copy) => self.copy_image_and_buffer(),
+            12 if self.has(Feature::Fill) => self.fill_image(),
+            _ => None,
         };
         // The driver cannot be asked to know the bounds of SVM.
         made.filter(|made| made.uses.iter().all(|&(index, _)| !self.memories[index].is_svm()))
@@ -115,6 +116,7 @@ impl Builder<'_> {
                 });
             }
             Flaw::HostAccess => return self.forbidden_host_access(),
+            Flaw::FormatMismatch if !self.has(Feature::Copy) => return None,
             Flaw::FormatMismatch => {
                 let (source_index, source, spec) = self.choose_image(false, |_, _| true)?;
                 let root = self.memories[source_index].root;
@@ -128,9 +130,16 @@ impl Builder<'_> {
                 ));
             }
             // A new context costs as much as many traces.
-            Flaw::MixedContexts if self.context == Id::CONTEXT && !self.dice.one_in(16) => return None,
-            Flaw::WaitListCount if self.dice.one_in(4) => {
-                return Some(self.dice.one_in(2).then_some(Command::Marker).unwrap_or(Command::Barrier));
+            Flaw::MixedContexts
+                if !self.has(Feature::UserEvents) || self.context == Id::CONTEXT && !self.dice.one_in(16) =>
+            {
+                return None;
+            }
+            Flaw::WaitListCount if self.has(Feature::Markers) && self.dice.one_in(8) => {
+                return Some(Command::Marker);
+            }
+            Flaw::WaitListCount if self.has(Feature::Barriers) && self.dice.one_in(8) => {
+                return Some(Command::Barrier);
             }
             _ => {}
         }
@@ -144,8 +153,9 @@ impl Builder<'_> {
         let writes = self.dice.one_in(2);
         let forbids =
             |memory: &Memory| if writes { !memory.flags.host_writes() } else { !memory.flags.host_reads() };
-        let (index, memory) = self.choose(true, |_, _, memory| forbids(memory))?;
-        if self.dice.one_in(3) && self.mappings.is_empty() {
+        let (index, memory) =
+            self.choose(true, |this, _, memory| this.transfers(writes) && forbids(memory))?;
+        if self.has(Feature::Map) && self.dice.one_in(3) && self.mappings.is_empty() {
             let mode =
                 if writes { self.dice.pick(&[MapMode::Write, MapMode::Invalidate]) } else { MapMode::Read };
             return Some(Command::Map {
@@ -158,6 +168,7 @@ impl Builder<'_> {
         let mut command = self.whole_transfer(index, writes).command;
         if let Command::Transfer { call, .. } = &mut command
             && memory.is_buffer()
+            && self.has(Feature::Rect)
             && self.dice.one_in(2)
         {
             *call = if writes { TransferCall::WriteBufferRect } else { TransferCall::ReadBufferRect };

@@ -43,16 +43,12 @@ impl Builder<'_> {
         if let Some(index) = found.filter(|_| !own || self.kernels.len() > 12 || !self.dice.one_in(8)) {
             return index;
         }
-        let source = function.source();
-        let program = self.programs.iter().find(|(built, _)| *built == source).map(|&(_, id)| id);
-        let origin = match program {
+        let origin = match self.program {
             Some(program) => KernelOrigin::Program(program),
-            None if self.context != Id::CONTEXT || own && !self.forked && self.dice.one_in(4000) => {
-                let context = self.context;
-                let program = self.define(|id| Op::Program { id, context, source });
-                // Other threads cannot see it, and make their own.
-                self.programs.extend((!self.forked).then_some((source, program)));
-                KernelOrigin::Program(program)
+            None if self.builds_programs && (self.kernels.is_empty() || self.context != Id::CONTEXT) => {
+                let (context, source) = (self.context, function.source());
+                self.program = Some(self.define(|id| Op::Program { id, context, source }));
+                KernelOrigin::Program(self.program.expect("was just made"))
             }
             None if own || self.forked || self.kernels.iter().any(|kernel| kernel.function == function) => {
                 KernelOrigin::New
@@ -69,6 +65,13 @@ impl Builder<'_> {
             cached,
             pinned: false,
         });
+        // A kernel keeps its program alive.
+        if let Some(program) = self
+            .program
+            .take_if(|_| self.context == Id::CONTEXT && self.gates.are_settled() && self.dice.one_in(2))
+        {
+            self.push(Op::Release(program));
+        }
         self.kernels.len() - 1
     }
 

@@ -1,5 +1,6 @@
 //! Retaining objects, and releasing them while commands still use them.
 
+use crate::generate::Feature;
 use crate::generate::builder::Builder;
 use crate::generate::order::{MAX_QUEUES, Made};
 use crate::generate::set::Set;
@@ -42,10 +43,12 @@ impl Builder<'_> {
         for _ in 0..self.dice.between(1, 6) {
             let index = (self.memories.len() < 48 && self.has_room()).then(|| self.create_sub_buffer())??;
             let id = self.memories[index].id;
-            let made = match self.memories[index].flags.host_writes() && self.dice.one_in(3) {
-                true => Some(self.whole_transfer(index, true)),
-                false => self.linear_fill(|memory| memory.id == id),
-            };
+            let made =
+                match self.memories[index].flags.host_writes() && self.transfers(true) && self.dice.one_in(3)
+                {
+                    true => Some(self.whole_transfer(index, true)),
+                    false => self.linear_fill(|memory| memory.id == id),
+                };
             made.map(|made: Made| self.submit(made));
             self.release(index);
         }
@@ -65,7 +68,7 @@ impl Builder<'_> {
     pub fn release_other(&mut self) -> Option<()> {
         let id = match self.dice.below(4) {
             0 | 1 => return self.replace_queue(),
-            2 if self.context == Id::CONTEXT && !self.programs.is_empty() => self.programs.pop()?.1,
+            2 if self.context == Id::CONTEXT && self.program.is_some() => self.program.take()?,
             _ => {
                 let index = self.dice.find(self.kernels.len(), |index| {
                     !self.kernels[index].cached && !self.kernels[index].pinned
@@ -80,8 +83,9 @@ impl Builder<'_> {
 
     /// Releases a queue with work in it, which flushes it, and makes another.
     fn replace_queue(&mut self) -> Option<()> {
-        let queue = Some(self.any_queue())
-            .filter(|&queue| !self.queues[queue].pinned && self.queues.len() < MAX_QUEUES)?;
+        let queue = Some(self.any_queue()).filter(|&queue| {
+            self.has(Feature::Markers) && !self.queues[queue].pinned && self.queues.len() < MAX_QUEUES
+        })?;
         let farewell = self.enqueue(Command::Marker, queue, &[], true, false);
         self.nodes[farewell].pinned = true;
         self.settle_gates();
@@ -104,11 +108,7 @@ impl Builder<'_> {
             3 | 4 => self.some_event().map(|node| self.event_of(node))?,
             5 => Some(self.any_queue()).map(|queue| self.queues[queue].id)?,
             6 => self.kernels.iter().find(|kernel| !kernel.cached)?.id,
-            _ => self
-                .programs
-                .first()
-                .map(|&(_, program)| program)
-                .or((self.context != Id::CONTEXT).then_some(self.context))?,
+            _ => self.program.or((self.context != Id::CONTEXT).then_some(self.context))?,
         };
         self.settle_gates();
         self.push(Op::Retain(id));

@@ -31,12 +31,16 @@ pub struct Move {
     pub grey: EnumSet<Grey>,
     /// Whether threads may make it side by side.
     pub in_threads: bool,
+    /// Whether its point is to block the host.
+    pub waits: bool,
 }
 
 /// Rows of `weight, threads?, [features], [grey areas] => method`. A `command` method gives one to submit.
 macro_rules! moves {
     (@make command $method:ident) => { |builder| builder.$method().map(|made: Made| _ = builder.submit(made)) };
-    (@make steps $method:ident) => { |builder| builder.$method() };
+        (@waits waits) => { true };
+    (@waits $other:ident) => { false };
+    (@make $other:ident $method:ident) => { |builder| builder.$method() };
     ($($weight:literal $in_threads:literal [$($feature:ident)*] [$($grey:ident)*] $kind:ident $method:ident,)*) => {
         pub const MOVES: [Move; [$($weight),*].len()] = [$(Move {
             make: moves!(@make $kind $method),
@@ -44,6 +48,7 @@ macro_rules! moves {
             features: enum_set!($(Feature::$feature)|*),
             grey: enum_set!($(Grey::$grey)|*),
             in_threads: $in_threads,
+            waits: moves!(@waits $kind),
         }),*];
     };
 }
@@ -81,10 +86,10 @@ moves! {
     10 false [CommandBuffers] [] steps run_recorded,
     14 false [InvalidCalls] [] steps invalid_call,
     4 true [] [] steps flush_some,
-    1 true [] [] steps finish_some,
-    2 true [] [] steps wait_some,
+    1 true [] [] waits finish_some,
+    2 true [] [] waits wait_some,
     2 true [] [] steps poll_some,
-    1 false [] [] steps burst,
+    1 false [] [] waits burst,
     4 false [UserEvents] [] steps open_one_gate,
     8 true [Queries] [] steps query,
     4 true [Profiling] [] steps timestamps,

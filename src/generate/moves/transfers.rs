@@ -84,8 +84,10 @@ impl Builder<'_> {
         writes: bool,
         test: impl Fn(&Memory) -> bool,
     ) -> Option<(usize, Memory)> {
-        self.choose(writes, |_, _, memory| {
-            test(memory) && if writes { memory.flags.host_writes() } else { memory.flags.host_reads() }
+        self.choose(writes, |this, _, memory| {
+            this.transfers(writes)
+                && test(memory)
+                && if writes { memory.flags.host_writes() } else { memory.flags.host_reads() }
         })
     }
 
@@ -142,7 +144,7 @@ impl Builder<'_> {
     }
 
     pub fn linear_fill(&mut self, test: impl Fn(&Memory) -> bool) -> Option<Made> {
-        let (index, memory) = self.choose(true, |_, _, memory| test(memory))?;
+        let (index, memory) = self.choose(true, |this, _, memory| this.has(Feature::Fill) && test(memory))?;
         let pattern_size = 1 << self.dice.between(0, memory.size().ilog2().min(7));
         let patterns = memory.size() / pattern_size;
         let count = (self.byte_count(memory.size()) / pattern_size).max(1);

@@ -8,6 +8,7 @@ mod races;
 
 pub(super) use graph::{Graph, Node, Order};
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::steps::Walk;
@@ -82,6 +83,7 @@ pub(super) fn check<'t>(trace: &'t Trace, epilogue: Vec<Step>, walk: Walk) -> Ch
         let step = *cycle.iter().filter(blocks).min().unwrap_or(&cycle[0]);
         violation(Rule::Ord8, step, None, "it waits for a user event that is set only after it")
     })?;
+    let trace = Cow::Borrowed(trace);
     let mut plan =
         Plan { trace, objects, needs, grey, storages, failed_event, epilogue, info, effects, uses, order };
 

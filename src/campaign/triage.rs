@@ -165,7 +165,7 @@ impl<'a> Triage<'a> {
             divergence: divergence.clone(),
             passes: 0,
             hits: 0,
-            trigger: None,
+            triggers: Vec::new(),
             log: log.into(),
         };
         self.add(&unshrunk, &unshrunk.case, discovery, tell)

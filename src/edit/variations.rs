@@ -1,7 +1,7 @@
 //! Edits that keep what a trace computes and change its timing.
 
 use super::{mended, remove};
-use crate::trace::{Enqueue, Id, Op, Step, Trace};
+use crate::trace::{Enqueue, Id, Ids, Op, Step, Trace};
 use crate::validate::Plan;
 
 /// The trace on one thread, with every gate open from the start and a finish after each command.
@@ -25,24 +25,32 @@ pub fn serialized(plan: &Plan) -> Option<Trace> {
     mended(trace, plan.grey).map(|plan| plan.trace.into_owned())
 }
 
-/// The trace with its first command held back until the host next blocks or releases, so that the
-/// driver gets all the commands in between at once.
-pub fn gated(plan: &Plan) -> Option<Trace> {
+/// The trace with the command of step `held` behind a gate until the host next blocks or releases. The
+/// driver then gets the commands in between at once, and a poll shows any that it starts too soon.
+pub fn gated(plan: &Plan, held: usize) -> Option<Trace> {
     let mut trace = plan.to_trace();
-    let (gate, first) =
-        (trace.unused_id(), trace.steps.iter().position(|step| matches!(step.op, Op::Enqueue(_)))?);
+    let mut unused = (trace.unused_id().0..).map(Id);
     let ends_batch = |step: &Step| match &step.op {
         Op::Enqueue(enqueue) => enqueue.blocking,
         op => matches!(op, Op::Wait(_) | Op::Finish(_) | Op::Await(_) | Op::Release(_)),
     };
-    let end = first + trace.steps[first..].iter().take_while(|step| !ends_batch(step)).count();
-    let Op::Enqueue(enqueue) = &mut trace.steps[first].op else { return None };
+    let end = held + trace.steps[held..].iter().take_while(|step| !ends_batch(step)).count();
+    let (gate, mut events, mut queues) = (unused.next()?, Ids::new(), Vec::new());
+    for step in trace.steps[held..end].iter_mut().rev() {
+        if let Op::Enqueue(enqueue) = &mut step.op {
+            events.push(*enqueue.event.get_or_insert(unused.next()?));
+            queues.extend((!queues.contains(&enqueue.queue)).then_some(enqueue.queue));
+        }
+    }
+    let Op::Enqueue(enqueue) = &mut trace.steps[held].op else { return None };
     enqueue.wait.push(gate);
-    let queue = enqueue.queue;
-    trace.steps.splice(
-        end..end,
-        [Op::Flush(queue), Op::Settle, Op::SetEvent { event: gate, status: 0 }].map(Step::from),
-    );
-    trace.steps.insert(first, Op::UserEvent { id: gate, context: plan.objects[queue].context }.into());
+    let context = plan.objects[enqueue.queue].context;
+    let probe = queues.into_iter().map(Op::Flush).chain([
+        Op::Settle,
+        Op::Poll(events),
+        Op::SetEvent { event: gate, status: 0 },
+    ]);
+    trace.steps.splice(end..end, probe.map(Step::from));
+    trace.steps.insert(held, Op::UserEvent { id: gate, context }.into());
     crate::validate::validate(&trace).is_ok_and(|gated| gated.grey == plan.grey).then_some(trace)
 }

@@ -10,7 +10,7 @@ use super::{DecodeError, FORMAT_VERSION, limits, omit};
 use crate::trace::{Case, Devices, Step, Trace};
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename = "Trace")]
 struct Document {
     #[serde(rename = "version", deserialize_with = "known_version")]
     _version: (),
@@ -44,6 +44,8 @@ pub fn decode(bytes: &[u8]) -> Result<Case, DecodeError> {
     if text.contains('\0') {
         return Err(DecodeError::NotATrace);
     }
+    // RON ends a comment only at a line feed.
+    let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
     limits::start_counting();
     let document: Document = options().from_str(&text).map_err(|error| DecodeError::Syntax {
         line: error.span.end.line,

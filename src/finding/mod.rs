@@ -76,12 +76,12 @@ pub struct Discovery {
 
 impl Record {
     pub fn new(minimized: &Minimized, device: &DeviceInfo, discovery: Discovery) -> anyhow::Result<Record> {
-        let Minimized { case, divergence, passes, hits, trigger, .. } = minimized;
+        let Minimized { case, divergence, passes, hits, triggers, .. } = minimized;
         let mut grey = enumset::EnumSet::new();
         for trace in case.traces() {
             grey |= validate(trace)?.grey;
         }
-        let mut title = title(trigger.as_ref().map(|trigger| &trigger.key), &divergence.symptom);
+        let mut title = title(triggers.first().map(|trigger| &trigger.key), &divergence.symptom);
         let labels = [
             (*hits == 0, "not reproduced"),
             (!grey.is_empty(), "grey area, not a proven violation"),
@@ -107,7 +107,7 @@ impl Record {
             seed,
             trace_number,
             divergence: divergence.clone(),
-            triggers: trigger.iter().cloned().collect(),
+            triggers: triggers.clone(),
         })
     }
 

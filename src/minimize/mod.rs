@@ -12,7 +12,7 @@ use crate::finding::Known;
 use crate::trace::{Case, Trace};
 use crate::trigger::{self, Trigger};
 use crate::validate::validate;
-use crate::verdict::{Divergence, Verdict};
+use crate::verdict::{Divergence, Symptom, Verdict};
 use crate::worker::{Patience, Runner, Trial};
 use crate::{edit, interrupt};
 
@@ -47,7 +47,8 @@ pub struct Minimized {
     pub divergence: Divergence,
     pub passes: u64,
     pub hits: u64,
-    pub trigger: Option<Trigger>,
+    /// The first is that of `case`.
+    pub triggers: Vec<Trigger>,
     /// What the driver printed.
     pub log: String,
 }
@@ -66,6 +67,7 @@ pub fn minimize(
         case,
         divergence,
         busy,
+        is_fatal: false,
         deadline: Duration::from_millis(600),
         end: Instant::now() + time,
         passes_per_hit: 1.0,
@@ -86,6 +88,8 @@ struct Search<'a> {
     divergence: Divergence,
     /// Whether it fails by a stall that uses the processor.
     busy: bool,
+    /// Whether each hit costs a process.
+    is_fatal: bool,
     /// For stalls, drawn from how long passing candidates take.
     deadline: Duration,
     end: Instant,
@@ -118,10 +122,6 @@ impl Search<'_> {
         self.passes_per_hit > 2.0
     }
 
-    fn is_fatal(&self) -> bool {
-        self.divergence.symptom.is_crash() || self.divergence.symptom.is_stall()
-    }
-
     fn is_alike(&self, other: &Divergence) -> bool {
         match (self.divergence.symptom.is_crash(), other.symptom.is_crash()) {
             (true, true) => {
@@ -136,9 +136,10 @@ impl Search<'_> {
     /// Runs the case in a fresh process until it fails in any way, which is then the way to keep.
     fn reproduce(&mut self) -> anyhow::Result<bool> {
         self.runner.refresh();
-        let Trial { verdict, passes, busy, .. } =
+        let Trial { verdict, passes, busy, ended_worker, .. } =
             self.runner.trial(&self.case, u64::MAX, REPRODUCE_TIME, self.patience())?;
         let Some(divergence) = verdict.divergence() else { return Ok(false) };
+        self.is_fatal = ended_worker;
         self.frames_vary |= !self.divergence.top_frames().eq(divergence.top_frames());
         (self.divergence, self.passes_per_hit, self.busy) = (divergence.clone(), passes as f64, busy);
         Ok(true)
@@ -149,8 +150,8 @@ impl Search<'_> {
     fn test(&mut self, candidate: &Case) -> anyhow::Result<Option<Divergence>> {
         let (hits, mut passes, time) = match self.is_intermittent() {
             true => (2, (12.0 * self.passes_per_hit) as u64, Duration::from_millis(250)),
-            // Each hit of these costs a process.
-            false if self.is_fatal() || self.isolated || !candidate.history.is_empty() => {
+
+            false if self.is_fatal || self.isolated || !candidate.history.is_empty() => {
                 (1, 3, Duration::from_millis(20))
             }
             false => (4, 7, Duration::from_millis(20)),
@@ -170,7 +171,7 @@ impl Search<'_> {
                 let typical = trial.elapsed / trial.passes.min(24) as u32;
                 self.deadline = (self.deadline / 2)
                     .max(10 * typical)
-                    .clamp(Duration::from_millis(120), Duration::from_secs(2));
+                    .clamp(Duration::from_millis(60), Duration::from_secs(2));
             }
             if found.is_none() {
                 break;
@@ -229,7 +230,7 @@ impl Search<'_> {
 
     fn run(mut self) -> anyhow::Result<Outcome> {
         let original = (self.case.clone(), self.divergence.clone());
-        if self.is_intermittent() || !self.is_fatal() {
+        if self.is_intermittent() || !self.is_fatal {
             self.estimate()?;
         }
         let was_sure = !self.is_intermittent();
@@ -247,14 +248,19 @@ impl Search<'_> {
             held_back |= self.is_intermittent() && self.shrink_trace(true)?;
         }
         self.shrink_earlier_traces()?;
-        let trigger = self.learn_trigger()?;
-        if let Some(finding) = self.known_after_all(held_back, trigger.as_ref())? {
-            return Ok(Outcome::Known { finding, variant: trigger });
+        let mut triggers = Vec::from_iter(self.learn_trigger()?);
+        let mut known = self.known_after_all(held_back, triggers.first())?;
+        if known.is_none() && !interrupt::requested() && self.try_gates()? {
+            self.shrink_trace(false)?;
+            triggers.splice(..0, self.learn_trigger()?);
+            known = self.known_after_all(false, triggers.first())?;
         }
-        self.try_a_gate()?;
+        if let Some(finding) = known {
+            return Ok(Outcome::Known { finding, variant: triggers.pop() });
+        }
         for (case, divergence) in [(self.case.clone(), self.divergence.clone()), original] {
             (self.case, self.divergence) = (case, divergence);
-            if let Some(minimized) = self.measure(trigger.clone())? {
+            if let Some(minimized) = self.measure(triggers.clone())? {
                 return Ok(Outcome::Minimized(Box::new(minimized)));
             }
         }
@@ -263,7 +269,7 @@ impl Search<'_> {
 
     /// Measures how many passes a hit takes, on which the effort for each candidate depends.
     fn estimate(&mut self) -> anyhow::Result<()> {
-        let hits = if self.is_fatal() || !self.case.history.is_empty() { 3 } else { 12 };
+        let hits = if self.is_fatal || !self.case.history.is_empty() { 3 } else { 12 };
         let tally = self.runner.tally(&self.case, u64::MAX, hits, REPRODUCE_TIME / 2, self.patience())?;
         self.passes_per_hit = (self.passes_per_hit + tally.passes as f64) / (1 + tally.hits) as f64;
         Ok(())
@@ -287,23 +293,41 @@ impl Search<'_> {
         Ok(found)
     }
 
-    /// A gate hands the driver a whole batch at once, which makes some races certain.
-    fn try_a_gate(&mut self) -> anyhow::Result<()> {
-        let Some(trace) = edit::gated(&validate(&self.case.trace)?).filter(|_| self.is_intermittent()) else {
-            return Ok(());
-        };
-        let (gated, before) = (Case { trace, ..self.case.clone() }, self.passes_per_hit);
-        let tally = self.runner.tally(&gated, u64::MAX, 5, REPRODUCE_TIME / 2, self.patience())?;
-        if let Some(divergence) = tally.verdict.divergence().filter(|divergence| {
-            self.is_alike(divergence) && tally.hits == 5 && tally.hit_rate() * before > 3.0
-        }) {
-            (self.case, self.divergence) = (gated, divergence.clone());
+    /// Tries to make a race certain, by holding one of the commands behind a gate. Gives whether it now
+    /// fails in another way: a lost edge that showed as wrong bytes then shows as a command that starts early.
+    fn try_gates(&mut self) -> anyhow::Result<bool> {
+        let may_be_order = matches!(self.divergence.symptom, Symptom::WrongBytes | Symptom::Overtook)
+            && self.case.trace.commands() > 2;
+        if !may_be_order && !self.is_intermittent() {
+            return Ok(false);
         }
-        Ok(())
+        let plan = validate(&self.case.trace)?;
+        let variations: Vec<Trace> = (0..plan.trace.steps.len())
+            .filter_map(|step| edit::gated(&plan, step))
+            .take(if may_be_order { 8 } else { 1 })
+            .collect();
+        for trace in variations {
+            let gated = Case { trace, ..self.case.clone() };
+            let tally = self.runner.tally(
+                &gated,
+                (2.0 * self.passes_per_hit) as u64 + 5,
+                5,
+                REPRODUCE_TIME / 2,
+                self.patience(),
+            )?;
+            let Some(divergence) = tally.verdict.divergence().filter(|_| tally.hits == 5) else { continue };
+            let starts_early = may_be_order && divergence.symptom == Symptom::StartedEarly;
+            if starts_early || self.is_alike(divergence) && tally.hit_rate() * self.passes_per_hit > 3.0 {
+                (self.case, self.divergence, self.passes_per_hit) =
+                    (gated, divergence.clone(), 1.0 / tally.hit_rate());
+                return Ok(starts_early);
+            }
+        }
+        Ok(false)
     }
 
     /// Confirms the case alone, in a fresh process and with the full deadline, and counts its hits.
-    fn measure(&mut self, trigger: Option<Trigger>) -> anyhow::Result<Option<Minimized>> {
+    fn measure(&mut self, triggers: Vec<Trigger>) -> anyhow::Result<Option<Minimized>> {
         let mut case = Case { device: Some(self.runner.device().name.clone()), ..self.case.clone() };
         if interrupt::requested() {
             let unconfirmed = Minimized {
@@ -311,7 +335,7 @@ impl Search<'_> {
                 divergence: self.divergence.clone(),
                 passes: 1,
                 hits: 1,
-                trigger,
+                triggers,
                 log: String::new(),
             };
             return Ok(Some(unconfirmed).filter(|_| !self.divergence.symptom.is_stall()));
@@ -321,7 +345,7 @@ impl Search<'_> {
         let (Some(divergence), log) = (first.verdict.divergence().cloned(), self.runner.log()) else {
             return Ok(None);
         };
-        let is_fatal = self.is_fatal();
+        let is_fatal = self.is_fatal;
 
         let (wanted, time) = match first.passes {
             1 => (if is_fatal { 3 } else { CERTAIN_HITS }, REPRODUCE_TIME / 6),
@@ -336,6 +360,6 @@ impl Search<'_> {
         } else {
             u32::try_from(enough).unwrap_or(u32::MAX)
         };
-        Ok(Some(Minimized { case, divergence, passes, hits, trigger, log }))
+        Ok(Some(Minimized { case, divergence, passes, hits, triggers, log }))
     }
 }

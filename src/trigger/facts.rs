@@ -101,6 +101,8 @@ pub enum Fact {
     FreeLocalSize,
     #[strum(to_string = "with local memory")]
     LocalMemory,
+    #[strum(to_string = "whose arguments then change")]
+    ArgumentsChange,
     #[strum(to_string = "of a clone")]
     Cloned,
     #[strum(to_string = "of a NULL buffer")]
@@ -414,7 +416,7 @@ fn of_command(plan: &Plan, index: usize, command: &Command) -> Facts {
             |all, &id| all | memory(id),
         ),
         Command::Launch { kernel, range } => {
-            plan.memories(index).fold(of_launch(plan, kernel, &range), |all, (id, _)| all | memory(id))
+            plan.memories(index).fold(of_launch(plan, index, kernel, &range), |all, (id, _)| all | memory(id))
         }
         Command::Run(buffer) => {
             let made = plan.creator(buffer).unwrap_or(0);
@@ -426,13 +428,17 @@ fn of_command(plan: &Plan, index: usize, command: &Command) -> Facts {
     }
 }
 
-fn of_launch(plan: &Plan, kernel: Id, range: &NdRange) -> Facts {
+fn of_launch(plan: &Plan, index: usize, kernel: Id, range: &NdRange) -> Facts {
+    let is_recorded = matches!(plan.step(index).op, Op::Record { .. });
+    let change = (index..plan.step_count())
+        .find(|&step| matches!(plan.step(step).op, Op::SetArg { kernel: set, .. } if set == kernel));
     let made = plan.creator(kernel).map(|step| &plan.step(step).op);
     of_size(range.items())
         | facts! {
             Offset if range.offset.is_some_and(|offset| offset != [0; 3]),
             Rows if range.dimensions > 1,
             Slices if range.dimensions > 2,
+            ArgumentsChange if change.is_some_and(|step| is_recorded || !plan.done_before_call(index, step)),
             NoItems if range.items() == 0,
             FreeLocalSize if range.local.is_none(),
             LocalMemory if matches!(made, Some(Op::Kernel { function: crate::trace::Function::Mirror, .. })),

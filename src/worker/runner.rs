@@ -27,6 +27,7 @@ pub struct Trial {
     pub passes: u64,
     /// Whether a hang was using the processor.
     pub busy: bool,
+    pub ended_worker: bool,
     pub elapsed: Duration,
 }
 
@@ -146,7 +147,13 @@ impl Runner {
         time: Duration,
         patience: Patience,
     ) -> anyhow::Result<Trial> {
-        let mut trial = Trial { verdict: Verdict::Agrees, passes: 0, busy: false, elapsed: Duration::ZERO };
+        let mut trial = Trial {
+            verdict: Verdict::Agrees,
+            passes: 0,
+            busy: false,
+            ended_worker: false,
+            elapsed: Duration::ZERO,
+        };
         if let Some(objection) = self.objection(case)? {
             return Ok(Trial { verdict: Verdict::Unsupported(objection), ..trial });
         }
@@ -237,7 +244,7 @@ impl Runner {
             break (Ok(Verdict::Diverges(Box::new(early.filter(|_| !careful).unwrap_or(fatal)))), false);
         };
         trial.passes += worker.current();
-        self.is_used = true;
+        (self.is_used, trial.ended_worker) = (true, !usable);
         if !usable {
             self.retire();
         }

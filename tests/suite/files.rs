@@ -76,6 +76,7 @@ fn text_reads_alike_however_it_was_saved() {
     let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [
         text.replace('\n', "\r\n").into_bytes(),
+        format!("// a note\n{text}").replace('\n', "\r").into_bytes(),
         format!("\u{feff}// a note\n\n{text}\n\n").into_bytes(),
         utf16,
     ] {

@@ -48,6 +48,21 @@ impl Divergence {
         Divergence { culprit, ..self }
     }
 
+    /// Whether it is a crash or a hang, or could be how a driver tells of a fault on the device.
+    pub fn may_be_device_fault(&self) -> bool {
+        use cl3::layer::{CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_INVALID_COMMAND_QUEUE};
+        match self.symptom {
+            Symptom::Refused { call: Api::clFinish | Api::clFlush | Api::clWaitForEvents, .. }
+            | Symptom::Refused {
+                code: CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST | CL_INVALID_COMMAND_QUEUE | ..=-1000,
+                ..
+            }
+            | Symptom::BadStatus
+            | Symptom::CallbackArgument => true,
+            _ => self.symptom.is_crash() || self.symptom.is_stall(),
+        }
+    }
+
     /// The innermost frames that are the driver's own.
     pub fn top_frames(&self) -> impl Iterator<Item = &Frame> {
         self.frames.iter().filter(|frame| !frame.is_runtime()).take(2)

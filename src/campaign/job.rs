@@ -257,6 +257,17 @@ impl<'a> Job<'a> {
                 Event::Reply(_) => {}
                 Event::Crashed(crash) => break (crash, false),
                 Event::Lost { reason, own_fault: true } => return Err(OpenError::Unavailable(reason).into()),
+                Event::Lost { reason, .. } if launch.careful => {
+                    self.report(
+                        worker,
+                        worker.current(),
+                        Verdict::Inconclusive(reason),
+                        steering,
+                        false,
+                        false,
+                    );
+                    return Ok(false);
+                }
                 Event::Lost { reason, .. } => {
                     // The trace gets one more try, since it may be what made the system kill the worker.
                     self.numbers.start = worker.current() + u64::from(self.mishaps > 0);

@@ -158,9 +158,14 @@ pub fn run(launch: &Launch, settings: &Settings, tell: &mut dyn FnMut(News)) -> 
         campaign.supervise(messages, tell)
     });
     let summary = campaign.save(outcome.is_ok())?;
-    outcome?;
-    if let Some(reason) = campaign.halted.filter(|_| summary.findings.is_empty()) {
-        return Err(OpenError::Unavailable(reason).into());
+    let halted = campaign.halted.map(|reason| OpenError::Unavailable(reason).into());
+    match outcome.err().or(halted) {
+        // What was found before stands, and decides the result.
+        Some(error) if !summary.findings.is_empty() && error.is::<OpenError>() => {
+            tell(News::Note(&format!("the campaign ended early: {error:#}")))
+        }
+        Some(error) => return Err(error),
+        None => {}
     }
     Ok(summary)
 }
@@ -195,8 +200,10 @@ impl Campaign<'_> {
                     self.shared.pause(true);
                     let outcome = self.triage.handle(&suspect, self.shared, self.elapsed(), tell)?;
                     if self.triage.halted || self.settings.first && self.new_findings() > 0 {
-                        self.halted =
-                            self.triage.halted.then(|| "stopped at a device fault, as --careful asks".into());
+                        self.halted = self
+                            .triage
+                            .halted
+                            .then(|| "a crash, hang or device fault ends a careful run".into());
                         return Ok(());
                     }
                     self.save(false)?;

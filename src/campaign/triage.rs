@@ -56,11 +56,7 @@ impl<'a> Triage<'a> {
             shrink_seconds: 0.0,
         };
         let divergence = match &suspect.verdict {
-            Verdict::Diverges(divergence)
-                if !careful || !divergence.symptom.is_crash() && !divergence.symptom.is_stall() =>
-            {
-                divergence
-            }
+            Verdict::Diverges(divergence) if !careful || !divergence.may_be_device_fault() => divergence,
             verdict => {
                 self.halt(
                     Halt { case: self.case_of(suspect), verdict: verdict.clone(), log: suspect.log.clone() },
@@ -157,7 +153,13 @@ impl<'a> Triage<'a> {
     ) -> anyhow::Result<()> {
         if let Some(finding) = self.known.by_frames(divergence).or_else(|| self.known.by_symptom(divergence))
         {
-            self.known.0[finding].hits += 1;
+            let entry = &mut self.known.0[finding];
+            entry.hits += 1;
+            // The match is a loose one, so the first few such traces are kept too.
+            if entry.hits <= 8 {
+                let path = self.store.hold(&case)?;
+                tell(News::Note(&format!("{} fails like '{}'", path.display(), entry.record.title)));
+            }
             return Ok(());
         }
         let unshrunk = Minimized {
@@ -189,7 +191,7 @@ impl<'a> Triage<'a> {
     /// Saves the trace that a careful run stopped at.
     fn halt(&mut self, halt: Halt, discovery: Discovery, tell: &mut dyn FnMut(News)) -> anyhow::Result<()> {
         self.halted = true;
-        tell(News::Note(&halt.to_string()));
+
         match halt.verdict {
             Verdict::Diverges(divergence) => {
                 self.add_unconfirmed(halt.case, &divergence, &halt.log, discovery, tell)

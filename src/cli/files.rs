@@ -10,11 +10,11 @@ use clshake::finding::Record;
 use clshake::generate::{Generator, Options};
 use clshake::profile::Profile;
 use clshake::report::{self, Annotation};
-use clshake::rule::Rule;
+
 use clshake::trace::Case;
-use clshake::validate::validate;
+use clshake::validate::{validate, validate_case};
 use clshake::worker::Runner;
-use enumset::EnumSet;
+
 use serde_json::json;
 
 use super::shared::{Generation, OneDevice, load_defined, print_json, printable, trace_files};
@@ -88,10 +88,7 @@ impl Validate {
                     continue;
                 }
             };
-            let grey = case
-                .traces()
-                .try_fold(EnumSet::<Rule>::new(), |grey, trace| validate(trace).map(|plan| grey | plan.grey));
-            let (row, line) = match grey {
+            let (row, line) = match validate_case(&case) {
                 Ok(grey) if grey.is_empty() => (json!({"file": file, "verdict": "legal"}), "legal".into()),
                 Ok(grey) => {
                     let areas: Vec<_> =

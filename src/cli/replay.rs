@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::Args;
 use clshake::finding::Identity;
 use clshake::trace::Case;
-use clshake::validate::validate;
+use clshake::validate::{validate, validate_case};
 use clshake::verdict::{Divergence, Verdict};
 use clshake::worker::{Halt, Patience, Runner, Tally};
 use clshake::{edit, report};
@@ -77,7 +77,7 @@ impl Row {
             file: name.into(),
             device: runner.device().into(),
             verdict: word,
-            proven: plan.grey.is_empty(),
+            proven: validate_case(case)?.is_empty(),
             passes,
             hits,
             hit_rate: hits as f64 / passes.max(1) as f64,

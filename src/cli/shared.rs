@@ -10,7 +10,7 @@ use clshake::device::Selection;
 use clshake::file;
 use clshake::generate::{Feature, Grey, Options, parse_max_bytes};
 use clshake::trace::Case;
-use clshake::validate::validate;
+use clshake::validate::validate_case;
 use clshake::worker::Launch;
 pub use clshake::worker::parse_time;
 use enumset::EnumSet;
@@ -113,9 +113,7 @@ impl Generation {
 /// Reads a trace file, and refuses one that is not a defined program.
 pub fn load_defined(path: &Path) -> anyhow::Result<Case> {
     let case = file::load(path)?;
-    case.traces()
-        .try_for_each(|trace| validate(trace).map(drop))
-        .with_context(|| format!("{} is not a defined program", path.display()))?;
+    validate_case(&case).with_context(|| format!("{} is not a defined program", path.display()))?;
     Ok(case)
 }
 

@@ -90,8 +90,7 @@ impl Known {
             // With no telling trait in common, two data bugs in one call could be taken for one.
             let traits = ours.facts - Fact::INCIDENTAL;
             (ours.call, ours.subject, ours.flaw) == (theirs.call, theirs.subject, theirs.flaw)
-                && traits == theirs.facts - Fact::INCIDENTAL
-                && !traits.is_empty()
+                && (ours.flaw.is_some() || traits == theirs.facts - Fact::INCIDENTAL && !traits.is_empty())
         };
         self.find(|record| {
             are_alike(&record.divergence.symptom, &divergence.symptom) && record.triggers.iter().any(akin)
@@ -104,6 +103,7 @@ impl Known {
             record.triggers.is_empty()
                 && record.kind == divergence.symptom.kind()
                 && record.rule == divergence.rule
+                && record.divergence.top_frames().eq(divergence.top_frames())
         })
     }
 }

@@ -15,7 +15,7 @@ use crate::device::DeviceInfo;
 use crate::minimize::Minimized;
 use crate::rule::Rule;
 use crate::trigger::{Trigger, title};
-use crate::validate::validate;
+use crate::validate::validate_case;
 use crate::verdict::Divergence;
 
 /// The version of `finding.json`, triggers included.
@@ -77,10 +77,7 @@ pub struct Discovery {
 impl Record {
     pub fn new(minimized: &Minimized, device: &DeviceInfo, discovery: Discovery) -> anyhow::Result<Record> {
         let Minimized { case, divergence, passes, hits, triggers, .. } = minimized;
-        let mut grey = enumset::EnumSet::new();
-        for trace in case.traces() {
-            grey |= validate(trace)?.grey;
-        }
+        let grey = validate_case(case)?;
         let mut title = title(triggers.first().map(|trigger| &trigger.key), &divergence.symptom);
         let labels = [
             (*hits == 0, "not reproduced"),

@@ -27,7 +27,8 @@ impl Builder<'_> {
             self.read_back(index);
         }
         self.flush_all();
-        if self.context != Id::CONTEXT && self.dice.one_in(2) {
+        let has_svm = self.memories.iter().any(|memory| memory.is_svm() && memory.references > 0);
+        if self.context != Id::CONTEXT && !has_svm && self.dice.one_in(2) {
             self.push(Op::Release(self.context));
         }
         // The epilogue would finish the queues too, but it polls nothing.

@@ -92,7 +92,8 @@ impl Shrinker<'_> {
         smaller.map_or(Ok(false), |candidate| self.offer(candidate))
     }
 
-    fn mended(&self, candidate: Trace) -> Option<Trace> {
+    fn mended(&self, mut candidate: Trace) -> Option<Trace> {
+        edit::renumber(&mut candidate);
         edit::mended(candidate, self.grey).map(|plan| plan.trace.into_owned())
     }
 

@@ -145,6 +145,8 @@ pub enum Fact {
     EarlyStage,
     #[strum(to_string = "of a status")]
     Status,
+    #[strum(to_string = "after a wait")]
+    AfterWait,
     #[strum(to_string = "while commands use it")]
     InFlight,
     #[strum(to_string = "while a user event is held")]
@@ -177,7 +179,9 @@ impl Fact {
         Fact::SourceOffset,
         Fact::Rows,
         Fact::Slices,
-        Fact::PixelSize
+        Fact::PixelSize,
+        Fact::CrossQueue,
+        Fact::AfterWait
     );
 
     /// The facts that go without saying once this one is said.
@@ -277,7 +281,13 @@ fn own_facts(plan: &Plan, index: usize) -> Facts {
         &Op::Callback { event, stage, .. } => {
             facts!(EarlyStage if stage != Stage::Complete, Failed if plan.failed_event == Some(event))
         }
-        Op::Poll(_) => Fact::Status.into(),
+        Op::Poll(ids) => {
+            let is_awaited = |&id: &Id| {
+                plan.objects.event(id).is_some_and(|event| event.queue.is_some())
+                    && plan.complete_at(id, index)
+            };
+            facts!(Status if true, AfterWait if plan.step(index).by == Id::MAIN && ids.first().is_some_and(is_awaited))
+        }
         Op::Context(_) => Fact::OwnContext.into(),
         _ => Facts::new(),
     }

@@ -117,7 +117,7 @@ fn suspicion(plan: &Plan, divergence: &Divergence, step: usize, pattern: &Patter
         }
         Hang if failing && pattern.facts.contains(Fact::WhileHeld) => 6,
         // With nothing else to go by, steer round looking at the status, not round the commands.
-        NotComplete | Overtook | StatusRose => usize::from(failing),
+        NotComplete | Overtook | StatusRose => 4 * usize::from(failing),
         Crash { .. } | Hang => usize::from(failing && !waits),
         WrongBytes | StartedEarly | BadStatus => 2 * usize::from(blamed),
     };

@@ -64,6 +64,9 @@ impl std::fmt::Display for Pattern {
         if self.subject == Some(crate::trace::Api::clCreateUserEvent) {
             unsaid |= Fact::UserEvent;
         }
+        if (self.facts - unsaid).len() > MAX_FACTS {
+            unsaid |= Fact::INCIDENTAL;
+        }
         (self.facts - unsaid).iter().take(MAX_FACTS).try_for_each(|fact| write!(out, " {fact}"))
     }
 }

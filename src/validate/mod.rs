@@ -16,8 +16,10 @@ pub use plan::Plan;
 
 use std::fmt;
 
+use enumset::EnumSet;
+
 use crate::rule::Rule;
-use crate::trace::Trace;
+use crate::trace::{Case, Trace};
 
 /// The largest memory object or block of host memory.
 pub const MAX_OBJECT_BYTES: u32 = 256 << 20;
@@ -46,6 +48,11 @@ type Checked<T = ()> = Result<T, Box<Violation>>;
 #[cold]
 fn violation<T>(rule: Rule, step: usize, other: Option<usize>, message: impl fmt::Display) -> Checked<T> {
     Err(Box::new(Violation { rule, step, other, message: message.to_string() }))
+}
+
+/// The grey areas that any trace of a case enters.
+pub fn validate_case(case: &Case) -> Result<EnumSet<Rule>, Box<Violation>> {
+    case.traces().try_fold(EnumSet::new(), |grey, trace| validate(trace).map(|plan| grey | plan.grey))
 }
 
 /// A legal or grey trace gives a plan; an undefined one gives the first rule that it breaks.

@@ -186,6 +186,15 @@ impl Plan<'_> {
         self.order.reaches(self.completion(first), self.completion(second))
     }
 
+    /// The destructor callback that is registered next on the same object, and so must run before this one.
+    pub fn next_destructor(&self, id: Id) -> Option<Id> {
+        let Role::Destructor { memory } = self.objects.actor(id)?.role else { return None };
+        self.trace.steps[self.creator(id)? + 1..].iter().find_map(|step| match step.op {
+            Op::Destructor { id, memory: other } if other == memory => Some(id),
+            _ => None,
+        })
+    }
+
     /// The wait list of the command behind an event.
     pub fn wait_list_of(&self, event: Id) -> &[Id] {
         match self.creator(event).map(|step| &self.step(step).op) {

@@ -1,5 +1,6 @@
 //! Runs the driver in a child process, so that a crash or a hang is a result and not the end.
 
+mod allocator;
 mod child;
 mod prepare;
 pub(crate) mod process;
@@ -7,6 +8,7 @@ mod protocol;
 mod runner;
 mod serve;
 
+pub use allocator::Allocator;
 pub use child::{Event, Launch, Stall, Worker, parse_time};
 pub use protocol::{Batch, BatchEnd, Reply, Request};
 pub(crate) use runner::place;

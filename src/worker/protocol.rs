@@ -30,7 +30,7 @@ pub enum Request {
         passes: u64,
         time: Duration,
     },
-    /// Runs each trace once, whatever its verdict.
+    /// Runs each trace once, for the state that it leaves behind.
     Warm(Vec<Trace>),
     Fuzz(Batch),
 }

@@ -190,10 +190,7 @@ impl Runner {
         if let Verdict::Diverges(divergence) = &mut trial.verdict {
             place(&case.trace, divergence);
         }
-        let is_fault = trial
-            .verdict
-            .divergence()
-            .is_some_and(|found| found.symptom.is_crash() || found.symptom.is_stall());
+        let is_fault = trial.verdict.divergence().is_some_and(Divergence::may_be_device_fault);
         if self.launch.careful && (is_fault || matches!(trial.verdict, Verdict::Inconclusive(_))) {
             return Err(Halt { case: case.clone(), verdict: trial.verdict, log: self.log() }.into());
         }
@@ -238,6 +235,7 @@ impl Runner {
                 Event::Reply(_) | Event::Quiet(_) => continue,
                 Event::Crashed(crash) => crash,
                 Event::Lost { reason, own_fault: true } => return Err(OpenError::Unavailable(reason).into()),
+                Event::Lost { reason, .. } if careful => break (Ok(Verdict::Inconclusive(reason)), false),
                 Event::Lost { reason, .. } => break (Err(reason), false),
             };
             // What a divergence leads to says less than the divergence, but a careful run must hear of it.

@@ -24,7 +24,7 @@ pub const WORKER_ARGUMENT: &str = "__worker";
 /// The descriptor of the shared board. The socket is standard input.
 pub(super) const BOARD_FD: i32 = 3;
 /// The exit status of a worker that failed by a fault of clshake's own.
-pub(super) const OWN_FAULT: i32 = 117;
+pub(super) const OWN_FAULT: i32 = 125;
 
 static BOARD: OnceLock<SharedBoard> = OnceLock::new();
 
@@ -48,7 +48,7 @@ pub fn serve() -> ! {
 }
 
 /// Skips the driver's exit handlers, which may crash or hang.
-fn exit(status: i32) -> ! {
+pub(super) fn exit(status: i32) -> ! {
     // SAFETY: `_exit` takes any status and does not return.
     unsafe { libc::_exit(status) }
 }
@@ -95,14 +95,7 @@ impl Server {
             Request::Run { trace, passes, time } => {
                 Reply::Ran { verdict: self.repeat(&trace, passes, time)?, spent: self.is_spent() }
             }
-            Request::Warm(traces) => {
-                for trace in &traces {
-                    let plan = validate(trace)?;
-                    self.model.run(&plan);
-                    self.execute(&plan, false);
-                }
-                Reply::Ran { verdict: Verdict::Agrees, spent: self.is_spent() }
-            }
+            Request::Warm(traces) => Reply::Ran { verdict: self.warm(&traces)?, spent: self.is_spent() },
             Request::Fuzz(batch) => Reply::Fuzzed(Box::new(self.fuzz(&batch)?)),
         })
     }
@@ -122,6 +115,20 @@ impl Server {
             }
         };
         session.run_watched(plan, &self.model, &self.board.progress, &alert)
+    }
+
+    fn warm(&mut self, traces: &[Trace]) -> anyhow::Result<Verdict> {
+        for trace in traces {
+            let plan = validate(trace)?;
+            self.model.run(&plan);
+            let verdict = self.execute(&plan, false);
+            if self.is_spent() || verdict.divergence().is_some_and(Divergence::may_be_device_fault) {
+                return Ok(Verdict::Inconclusive(
+                    "an earlier trace has left the process unfit for more".into(),
+                ));
+            }
+        }
+        Ok(Verdict::Agrees)
     }
 
     fn repeat(&mut self, trace: &Trace, passes: u64, time: Duration) -> anyhow::Result<Verdict> {

@@ -187,7 +187,10 @@ const UNDEFINED: &[(Rule, &str)] = &[
     (Rel1, "Thread(9); 9: Query(5); Release(5)"),
     (Rel2, "Enqueue(queue: 2, command: @fill); Release(2)"),
     (Rel3, "Destructor(id: 9, memory: 5); Release(5); Await(9)"),
-    (Svm2, "Svm(id: 9, size: 64); Check(memory: 9)"),
+        (Svm2, "Svm(id: 9, size: 64); Check(memory: 9)"),
+    (Svm2, "Svm(id: 9, size: 64); Enqueue(queue: 2, command: Map(id: 10, of: (memory: 9), region: (4, 1, 1), mode: Write), blocking: true);
+        Enqueue(queue: 2, command: Transfer(call: ReadBuffer, from: (memory: 5), to: (memory: 10), region: (4, 1, 1)))"),
+    (Svm4, "Context(9); Svm(id: 10, context: 9, size: 64); Release(9)"),
     (Svm4, "Svm(id: 9, size: 64); Enqueue(queue: 2, command: @fill-9); Release(9)"),
     (
         Svm5,

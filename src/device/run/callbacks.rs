@@ -142,7 +142,11 @@ impl Run<'_> {
                 format!("{} to receive {}", name(id), status_name(right_status)),
                 status_name(status),
             );
-        } else if let Some(later) = self.skipped_destructor(id) {
+        } else if let Some(later) = self
+            .plan
+            .next_destructor(id)
+            .filter(|&later| self.slot(later).entered.load(Acquire) == 0 && !self.stopped.load(Acquire))
+        {
             wrong(
                 Symptom::DestructorOrder,
                 format!("{} to run before {}", name(later), name(id)),
@@ -150,16 +154,5 @@ impl Run<'_> {
             );
         }
         self.perform(id, self.script(id), None);
-    }
-
-    /// A destructor callback on the same object that was registered later and has not run.
-    fn skipped_destructor(&self, id: Id) -> Option<Id> {
-        let role = self.role(id).filter(|role| matches!(role, Role::Destructor { .. }))?;
-        let later = self.plan.objects.iter().filter(|&(other, object)| {
-            self.role(other) == Some(role) && object.created > self.plan.objects[id].created
-        });
-        later
-            .map(|(other, _)| other)
-            .find(|&other| self.slot(other).entered.load(Acquire) == 0 && !self.stopped.load(Acquire))
     }
 }

@@ -139,9 +139,9 @@ impl Builder<'_> {
 
     /// A read into a mapping, or a write from one.
     pub fn mapped_transfer(&mut self) -> Option<()> {
-        let index = self.dice.find(self.mappings.len(), |index| {
-            self.memories[self.mappings[index].memory].image().is_none()
-        })?;
+        let index = self
+            .dice
+            .find(self.mappings.len(), |index| self.memories[self.mappings[index].memory].is_buffer())?;
         let mapping = self.mappings[index];
         let (root, writes) =
             (self.memories[mapping.memory].root, !mapping.mode.writes() || self.dice.one_in(2));

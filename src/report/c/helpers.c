@@ -6,8 +6,11 @@
 // EXPECT
 #define EXPECT(...) do { if (!(__VA_ARGS__)) FAIL("%s", #__VA_ARGS__); } while (0)
 
+// NEED
+#define NEED(...) do { if (!(__VA_ARGS__)) { puts("cannot run here: " #__VA_ARGS__); _exit(125); } } while (0)
+
 // OK
-#define OK(...) do { cl_int code = (__VA_ARGS__); if (code) FAIL("error %d", code); } while (0)
+#define OK(...) do { cl_int code = (__VA_ARGS__); NEED(code < -6 || code > -4); /* resources */ if (code) FAIL("error %d", code); } while (0)
 
 // POISON
 #define POISON ((size_t)0x5a5a5a5a5a5a5a5a)
@@ -34,12 +37,34 @@ static void pick_device(const char *wanted, const char *found_on) {
     cl_uint rank = wanted && count > 1 ? !!strstr(name, wanted) : strstr(name, found_on) ? 3 : type & CL_DEVICE_TYPE_GPU ? 2 : 1;
     if (rank > best) { best = rank; device = all[i]; strcpy(chosen, name); }
   }
-  if (!best) { puts("no such OpenCL device"); exit(125); }
+  NEED(best);
   printf("device: %s\n", chosen);
 }
 
 // on_alarm
 static void on_alarm(int number) { (void)number; (void)!write(1, "FAIL: hang\n", 11); _exit(1); }
+
+// device_value
+static cl_ulong device_value(cl_device_info parameter) {
+  cl_ulong value = 0;
+  return clGetDeviceInfo(device, parameter, sizeof value, &value, NULL) ? 0 : value;
+}
+
+// opencl_version
+static int opencl_version(void) {
+  char text[256];
+  OK(clGetDeviceInfo(device, CL_DEVICE_VERSION, sizeof text, text, NULL));
+  return (text[7] - '0') * 10 + text[9] - '0';
+}
+
+// has_format
+static int has_format(cl_mem_object_type type, cl_image_format format) {
+  cl_image_format all[512];
+  cl_uint count = 0;
+  clGetSupportedImageFormats(context, CL_MEM_READ_WRITE, type, 512, all, &count);
+  while (count && count <= 512 && memcmp(&all[count - 1], &format, sizeof format)) count--;
+  return count;
+}
 
 // platform
 static cl_platform_id platform(void) {
@@ -53,8 +78,8 @@ static cl_device_id devices[64];
 
 // split_device
 static void split_device(void) {
-  cl_uint units;
-  OK(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
+  cl_uint units = device_value(CL_DEVICE_MAX_COMPUTE_UNITS);
+  NEED(device_value(CL_DEVICE_PARTITION_MAX_SUB_DEVICES) >= 2);
   OK(clCreateSubDevices(device, (cl_device_partition_property[]){CL_DEVICE_PARTITION_EQUALLY, units / 2, 0}, 64, devices, NULL));
 }
 
@@ -71,7 +96,7 @@ static void pair_device(void) {
     OK(clGetDeviceInfo(all[i], CL_DEVICE_NAME, sizeof other, other, NULL));
     if (all[i] != device && !strcmp(name, other)) devices[1] = all[i];
   }
-  if (!devices[1]) { puts("this needs a second device of the same kind"); exit(125); }
+  NEED(devices[1]);
 }
 
 // noise
@@ -131,9 +156,7 @@ static cl_int status_of(cl_event event) {
 
 // expect_timestamps
 static void expect_timestamps(cl_event event) {
-  char version[256];
-  OK(clGetDeviceInfo(device, CL_DEVICE_VERSION, sizeof version, version, NULL));
-  cl_uint last = version[7] == '1' ? CL_PROFILING_COMMAND_END : CL_PROFILING_COMMAND_COMPLETE;
+  cl_uint last = opencl_version() < 20 ? CL_PROFILING_COMMAND_END : CL_PROFILING_COMMAND_COMPLETE;
   cl_ulong earlier = 0;
   for (cl_uint stage = CL_PROFILING_COMMAND_QUEUED; stage <= last; stage++) {
     cl_ulong time = POISON;
@@ -145,11 +168,9 @@ static void expect_timestamps(cl_event event) {
 
 // settle
 /* Pushes a fill through a private queue, which gives the driver time to start whatever it takes to be ready. */
-static void settle(void) {
-  static cl_command_queue queue;
-  static cl_mem buffer;
-  if (!queue) queue = clCreateCommandQueue(context, SETTLING_DEVICE, 0, NULL);
-  if (!buffer) buffer = clCreateBuffer(context, 0, 4, NULL, NULL);
+static void settle(cl_device_id on) {
+  static cl_context owner; static cl_command_queue queue; static cl_mem buffer;
+  if (owner != context) { owner = context; queue = clCreateCommandQueue(owner, on, 0, NULL); buffer = clCreateBuffer(owner, 0, 4, NULL, NULL); }
   cl_event event;
   OK(clEnqueueFillBuffer(queue, buffer, &(cl_uint){0}, 4, 0, 4, 0, NULL, &event) | clFlush(queue));
   for (int i = 0; i < 40 && (i == 0 || status_of(event) > CL_COMPLETE); i++) usleep(50);
@@ -172,12 +193,11 @@ static cl_program build(const char *source) {
 /* Whether cl_khr_command_buffer has at least version 0.9.`patch`. */
 static int command_buffers_from(cl_uint patch) {
   cl_name_version all[512];
-  size_t size;
-  OK(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof all, all, &size));
+  size_t size = 0;
+  clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof all, all, &size);
   for (size_t i = 0; i < size / sizeof *all; i++)
     if (!strcmp(all[i].name, "cl_khr_command_buffer")) return all[i].version >= CL_MAKE_VERSION(0, 9, patch);
-  puts("this needs cl_khr_command_buffer");
-  exit(125);
+  return 0;
 }
 
 // simultaneous_use

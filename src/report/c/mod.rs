@@ -1,5 +1,15 @@
 //! A case as one self-checking C program, made of plain API calls.
 
+/// Adds a line to the function of the writer's current actor.
+macro_rules! emit {
+    ($writer:expr, $($format:tt)+) => {{
+        let line = format!($($format)+);
+        _ = writeln!($writer.bodies.entry($writer.actor).or_default(), "  {line}");
+    }};
+}
+
+mod checks;
+mod needs;
 mod statements;
 
 use std::collections::BTreeSet;
@@ -12,8 +22,12 @@ use statements::Writer;
 
 const HELPERS: &str = include_str!("helpers.c");
 /// Each header, with a name that calls for it.
-const HEADERS: [(&str, &str); 3] =
-    [("pthread.h", "pthread_t"), ("sched.h", "sched_yield"), ("stdatomic.h", "atomic_int")];
+const HEADERS: [(&str, &str); 4] = [
+    ("pthread.h", "pthread_t"),
+    ("sched.h", "sched_yield"),
+    ("stdatomic.h", "atomic_int"),
+    ("stdlib.h", "aligned_alloc"),
+];
 
 /// The program exits 0 on right behaviour, 1 on wrong, and 125 if it cannot run.
 pub fn c_program(case: &Case, annotation: Option<&Annotation>) -> Result<String, Box<Violation>> {
@@ -57,14 +71,13 @@ pub fn c_program(case: &Case, annotation: Option<&Annotation>) -> Result<String,
         "  pick_device(argc > 1 ? argv[1] : NULL, {found_on});\n{calls}  puts(\"ok\");\n  _exit(0); /* skips the driver's exit handlers */\n}}\n"
     );
 
-    let settling_device = if case.trace.devices == Devices::One { "device" } else { "devices[0]" };
-    let code = with_helpers(code, settling_device);
+    let code = with_helpers(code);
     let title = comment(
         annotation.map_or("An OpenCL program that checks its own results", |annotation| annotation.title),
     );
     let mut out = format!("/* {title}\n * cc repro.c -lOpenCL -pthread -o repro && ./repro [DEVICE] */\n");
     out.push_str("#define CL_TARGET_OPENCL_VERSION 300\n#define CL_USE_DEPRECATED_OPENCL_1_2_APIS\n");
-    let mut headers = BTreeSet::from(["CL/cl.h", "signal.h", "stdio.h", "stdlib.h", "string.h", "unistd.h"]);
+    let mut headers = BTreeSet::from(["CL/cl.h", "signal.h", "stdio.h", "string.h", "unistd.h"]);
     headers.extend(HEADERS.iter().filter(|(_, name)| mentions(&code, name)).map(|(header, _)| *header));
     headers.iter().for_each(|header| _ = writeln!(out, "#include <{header}>"));
     Ok(out + "\nstatic cl_device_id device;\nstatic cl_context context;\n" + &code)
@@ -84,7 +97,7 @@ fn mentions(code: &str, name: &str) -> bool {
 }
 
 /// Puts before `code` the helpers that it needs. A helper uses only those above it.
-fn with_helpers(code: String, settling_device: &str) -> String {
+fn with_helpers(code: String) -> String {
     let mut helpers = String::new();
     for paragraph in HELPERS.rsplit("\n\n") {
         let Some((name, text)) = paragraph.strip_prefix("// ").and_then(|rest| rest.split_once('\n')) else {
@@ -92,10 +105,7 @@ fn with_helpers(code: String, settling_device: &str) -> String {
         };
         if mentions(&helpers, name) || mentions(&code, name) {
             let gap = if text.contains("\n}") { "\n" } else { "" };
-            helpers.insert_str(
-                0,
-                &format!("{gap}{}\n", text.trim_end().replace("SETTLING_DEVICE", settling_device)),
-            );
+            helpers.insert_str(0, &format!("{gap}{}\n", text.trim_end()));
         }
     }
     format!("{helpers}\n{code}")

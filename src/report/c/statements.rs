@@ -4,20 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 
 use super::{c_string, comment};
-use crate::lower::{self, Action, Answer, Arg, Call, Returns, Status, View};
+use crate::lower::{self, Action, Answer, Arg, Call, Returns, Status};
 use crate::model::Model;
 use crate::report::arguments::{Printer, hex_bytes, join};
-use crate::trace::{Api, Data, Id, ImageKind, KernelOrigin, Op, Pointer};
+use crate::trace::{Api, Data, Id, KernelOrigin, Op, Pointer};
 use crate::validate::{Kind, Plan, Role};
 use crate::verdict::{Divergence, code_name, status_name};
 
-/// Longer runs of expected bytes are compared by checksum.
-const LITERAL_BYTES: usize = 32;
-
 pub struct Writer<'a> {
     plan: &'a Plan<'a>,
-    model: Model,
-    printer: Printer<'a>,
+    pub(super) model: Model,
+    pub(super) printer: Printer<'a>,
     suffix: &'a str,
     failure: Option<&'a Divergence>,
     /// The trace runs many times, so what the worker would cache is made once.
@@ -25,19 +22,12 @@ pub struct Writer<'a> {
     /// Threads or callbacks share the objects, so those are globals.
     shared: bool,
     globals: String,
-    bodies: BTreeMap<Id, String>,
-    actor: Id,
+    pub(super) bodies: BTreeMap<Id, String>,
+    pub(super) actor: Id,
     /// Events whose last status an actor has in a variable, and those that need one.
-    sampled: HashSet<(Id, Id)>,
-    remembered: HashSet<Id>,
+    pub(super) sampled: HashSet<(Id, Id)>,
+    pub(super) remembered: HashSet<Id>,
     awaits: HashMap<Id, usize>,
-}
-
-macro_rules! emit {
-    ($writer:expr, $($format:tt)+) => {{
-        let line = format!($($format)+);
-        _ = writeln!($writer.bodies.entry($writer.actor).or_default(), "  {line}");
-    }};
 }
 
 impl<'a> Writer<'a> {
@@ -84,6 +74,9 @@ impl<'a> Writer<'a> {
     }
 
     pub fn functions(mut self) -> String {
+        for condition in super::needs::conditions(&self.plan.needs) {
+            emit!(self, "NEED({condition});");
+        }
         self.build_cached_programs();
         let mut releases = String::new();
         for (index, step) in self.plan.steps() {
@@ -118,11 +111,14 @@ impl<'a> Writer<'a> {
         let mut out = std::mem::take(&mut self.globals);
         out.push_str(if out.is_empty() { "" } else { "\n" });
         // Each function comes after those that it starts.
-        for (id, object) in self.plan.objects.iter().rev() {
-            if let Kind::Actor(actor) = &object.kind {
-                out += &self.function(id, actor.role);
-            }
-        }
+        let mut actors: Vec<_> = self
+            .plan
+            .objects
+            .iter()
+            .filter_map(|(id, object)| Some((object.created, id, self.plan.objects.actor(id)?.role)))
+            .collect();
+        actors.sort_by_key(|&(created, ..)| std::cmp::Reverse(created));
+        actors.into_iter().for_each(|(_, id, role)| out += &self.function(id, role));
         out
     }
 
@@ -140,7 +136,12 @@ impl<'a> Writer<'a> {
                 let status = match self.plan.failed_event {
                     Some(failed) if failed == event && stage as i32 == 0 => "status < 0".into(),
                     Some(_) => "status <= CL_QUEUED".into(),
-                    None => format!("status == {}", status_name(stage as i32)),
+                    None if stage as i32 == 0 => "status == CL_COMPLETE".into(),
+                    // The text of 1.2 can be read as passing the current status instead.
+                    None => format!(
+                        "status <= {0} && status >= (opencl_version() < 20 ? 0 : {0})",
+                        status_name(stage as i32)
+                    ),
                 };
                 (
                     "cl_event event, cl_int status",
@@ -148,12 +149,11 @@ impl<'a> Writer<'a> {
                 )
             }
             Role::Destructor { memory } => {
-                let later = self.plan.objects.iter().filter(|&(other, object)| {
-                    self.plan.objects.actor(other).is_some_and(|actor| actor.role == role)
-                        && object.created > self.plan.objects[id].created
-                });
-                let order: String =
-                    later.map(|(other, _)| format!(" && {}_calls", self.printer.name(other))).collect();
+                let order = self
+                    .plan
+                    .next_destructor(id)
+                    .map(|later| format!(" && {}_calls", self.printer.name(later)))
+                    .unwrap_or_default();
                 ("cl_mem memory", format!("memory == {}{order}", self.printer.name(memory)))
             }
         };
@@ -304,7 +304,7 @@ impl<'a> Writer<'a> {
                 emit!(self, "EXPECT({} == {});", name(mapping), printer.address(pointer))
             }
             Action::Pitches(view) => self.pitches(&view),
-            Action::Settle => emit!(self, "settle();"),
+            Action::Settle => emit!(self, "settle({});", printer.argument(&Arg::Device(0), step)),
             Action::Spawn(thread) => {
                 let handle = format!("{}_handle", name(thread));
                 self.declare("pthread_t", &handle);
@@ -426,78 +426,5 @@ impl<'a> Writer<'a> {
             call.api,
             join(arguments)
         )
-    }
-
-    fn status(&mut self, event: Id, wanted: Status, dependant: Option<(Id, i32)>) {
-        let (printer, actor) = (self.printer, self.actor);
-        let (name, variable) = (printer.name(event), |id: Id| format!("{}_status", printer.name(id)));
-        let mut status = format!("status_of({name})");
-        if self.remembered.contains(&event) || dependant.is_some() {
-            if self.sampled.insert((actor, event)) {
-                emit!(self, "cl_int {} = {status};", variable(event));
-            } else {
-                emit!(self, "err = {status};\n  EXPECT(err <= {0});\n  {0} = err;", variable(event));
-            }
-            status = variable(event);
-        }
-        match wanted {
-            Status::Any => emit!(self, "EXPECT({status} >= CL_COMPLETE);"),
-            Status::Complete => emit!(self, "EXPECT({status} == CL_COMPLETE);"),
-            Status::Held => emit!(self, "EXPECT({status} > CL_RUNNING);"),
-            Status::Unset => emit!(self, "EXPECT({status} == CL_SUBMITTED);"),
-            Status::Failed => emit!(self, "EXPECT({status} < 0);"),
-            Status::Doomed => emit!(self, "EXPECT({status} != CL_COMPLETE);"),
-        }
-        if let Some((later, most)) = dependant {
-            emit!(self, "EXPECT({} > {} || {status} == CL_COMPLETE);", variable(later), status_name(most));
-        }
-    }
-
-    fn pitches(&mut self, view: &View) {
-        let name = self.printer.name(view.memory);
-        let conditions =
-            view.pitch_bounds().into_iter().zip(["row", "slice"]).map(|(bound, pitch)| match bound {
-                lower::PitchBound::Zero => format!("{name}_{pitch} == 0"),
-                lower::PitchBound::AtLeast(0) => format!("{name}_{pitch} != POISON"),
-                lower::PitchBound::AtLeast(least) => {
-                    format!("{name}_{pitch} != POISON && {name}_{pitch} >= {least}")
-                }
-            });
-        emit!(self, "EXPECT({});", conditions.collect::<Vec<_>>().join(" && "));
-    }
-
-    fn copy_rows(&mut self, view: &View, to_image: bool, step: usize) {
-        let (name, shape) = (self.printer.name(view.memory), view.shape);
-        let row = if view.image == Some(ImageKind::D1Array) { "slice" } else { "row" };
-        emit!(
-            self,
-            "copy_rows({}, {name}, {name}_{row}, {name}_slice, packed{step}, {}, {}, {});",
-            u8::from(to_image),
-            shape.width,
-            shape.rows,
-            shape.slices
-        );
-    }
-
-    fn check(&mut self, view: &View, step: usize) {
-        let mut base = self.printer.name(view.memory);
-        if view.image.is_some() {
-            emit!(self, "static unsigned char packed{step}[{}];", view.shape.bytes());
-            self.copy_rows(view, false, step);
-            base = format!("packed{step}");
-        }
-        let expected = self.model.expected(step);
-        for run in expected.known_runs() {
-            let (offset, bytes) = (view.shape.start as usize + run.start, &expected.bytes[run]);
-            let address = if offset == 0 { base.clone() } else { format!("{base} + {offset}") };
-            if bytes.len() <= LITERAL_BYTES {
-                emit!(self, "EXPECT_BYTES({address}, {});", hex_bytes(bytes));
-            } else {
-                let sum = bytes
-                    .iter()
-                    .fold(2_166_136_261u32, |sum, &byte| (sum ^ u32::from(byte)).wrapping_mul(16_777_619));
-                emit!(self, "EXPECT(checksum({address}, {}) == {sum:#010x});", bytes.len());
-            }
-        }
     }
 }

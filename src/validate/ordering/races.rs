@@ -15,6 +15,8 @@ pub fn check(plan: &Plan) -> Checked<EnumSet<Rule>> {
 }
 
 const NONE: u32 = u32::MAX;
+/// A read is noted once for each segment that it covers.
+const MAX_SPLIT_READS: usize = 1 << 20;
 
 /// Lasts until the next segment starts.
 #[derive(Clone, Copy)]
@@ -118,6 +120,14 @@ impl<'a> Sweep<'a> {
             }
             _ => used.claim,
         };
+        if self.visits.len() > MAX_SPLIT_READS + 4 * self.uses.len() {
+            return violation(
+                Rule::Limit,
+                step,
+                None,
+                "too many reads each span memory that was written in many pieces",
+            );
+        }
         let covered = split(&mut self.histories[history], span);
         for at in covered.clone() {
             let segment = self.histories[history][at];

@@ -49,6 +49,8 @@ impl Walk {
         self.context(context)?;
         require!(self, size > 0, Mem3, "an SVM allocation cannot be empty");
         self.need(if fine { Capability::FineSvm } else { Capability::CoarseSvm });
+        // `clSVMFree` takes the context, so that handle must still be good.
+        self.obligations.outlives.push((context, id, Rule::Svm4));
         let memory = self.new_memory(Class::Svm { fine }, size.into(), MemFlags::default())?;
         self.effects.push(Effect::Forget(memory.region(Strided::linear(0, size.into()))));
         self.define(id, context, Kind::Memory(memory))

@@ -45,7 +45,7 @@ use super::{
     Actor, Checked, Effect, Event, Kind, MAX_TRACE_BYTES, Memory, Object, Objects, Queue, Region, Role,
     Storage, violation,
 };
-use crate::file::MAX_STEPS;
+
 use crate::profile::{Capability, Needs};
 use crate::rule::Rule;
 use crate::trace::{Api, Devices, Flaw, Id, Op, Step, Trace};
@@ -71,6 +71,8 @@ pub(super) struct Walk {
     devices: Devices,
     /// Whether any step belongs to another actor than the main thread.
     threaded: bool,
+    /// Tables are indexed by id, so ids must be about as dense as steps.
+    max_id: usize,
     feeders: u8,
     total_bytes: u64,
     cached_kernels: Vec<crate::trace::Function>,
@@ -118,6 +120,7 @@ impl Walk {
             in_epilogue: false,
             devices: trace.devices,
             threaded: trace.steps.iter().any(|step| step.by != Id::MAIN),
+            max_id: (1 << 14) + 4 * trace.steps.len(),
             feeders: 0,
             total_bytes: 0,
             cached_kernels: Vec::new(),
@@ -269,7 +272,14 @@ impl Walk {
         if self.is_invalid_call() {
             return Ok(());
         }
-        require!(self, id.index() <= 2 * MAX_STEPS, Limit, "id {} is above {}", id.0, 2 * MAX_STEPS);
+        require!(
+            self,
+            id.index() <= self.max_id,
+            Limit,
+            "id {} is above {}, the most for a trace of this length",
+            id.0,
+            self.max_id
+        );
         require!(
             self,
             matches!(self.objects.kind(id), Kind::Undefined),

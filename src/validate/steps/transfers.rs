@@ -173,6 +173,17 @@ impl Walk {
                     Form,
                     "the mapping of an image cannot take part in a transfer"
                 );
+                let mapped = memory.mapping().and_then(|mapping| self.objects.memory(mapping.of));
+                require!(
+                    self,
+                    !mapped.is_some_and(Memory::is_svm),
+                    Svm2,
+                    "only the host may use the mapping {}",
+                    self.name(id)
+                );
+                if memory.is_svm() {
+                    self.same_context(id, shape.context)?;
+                }
                 self.host_reaches(id, memory, mode)?;
             }
         }

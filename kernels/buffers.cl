@@ -4,10 +4,11 @@ kernel void blend(global uint *target, global const uint *source, uint salt) {
   target[i] = target[i] * 5 + (source ? source[i] : 0x9e37u) + salt + signature();
 }
 
-/* Writes bytes that depend on every bit of every argument. */
+/* Writes bytes that depend on every bit of every argument, and on the local size. */
 kernel void stamp(global uchar *target, uchar a, ushort b, ulong c, uint4 d) {
   uint key = a + b * 3u + (uint)c * 5 + (uint)(c >> 32) * 7 + d.x * 11 + d.y * 13 + d.z * 17 + d.w * 19;
-  uint word = key + signature();
+  uint group = get_local_size(0) + get_local_size(1) * 3 + get_local_size(2) * 5;
+  uint word = key + group + signature();
   target[item()] = (uchar)(word ^ (word >> 8) ^ (word >> 16) ^ (word >> 24));
 }
 

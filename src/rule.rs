@@ -95,6 +95,7 @@ rules! {
     G14 "G-14" "Executing Kernels" "A launch has no work-items and no wait list, so it may run at any time.",
     G15 "G-15" "Retaining and Releasing Memory Objects" "A buffer is released before an image made from it.",
     G16 "G-16" "Host-Side and Device-Side Commands" "Host memory changes after the command that uses it is enqueued, but before that command can run.",
+    G17 "G-17" "Reading, Writing and Copying Image Objects" "A copy takes several layers of a 1D array for the rows of another type of image.",
 }
 
 impl fmt::Display for Rule {

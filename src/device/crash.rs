@@ -76,8 +76,9 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_voi
 /// Visits the module, offset and symbol of each frame of this thread, without allocating.
 pub fn each_frame(mut visit: impl FnMut(&[u8], usize, &[u8])) {
     const MAX_FRAMES: usize = 40;
-    // SAFETY: `dladdr` gives NULL or a NUL-terminated string that lives as long as its library.
     let text = |pointer: *const c_char| {
+        // SAFETY: `dladdr` gives NULL or a NUL-terminated string that lives as long as its library.
+
         if pointer.is_null() { &[] } else { unsafe { CStr::from_ptr(pointer) }.to_bytes() }
     };
     let (mut own_base, mut count) = (None, 0);

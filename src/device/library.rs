@@ -74,8 +74,9 @@ impl Library {
             exported => exported,
         };
         let mut platform: *const *const u8 = std::ptr::null();
-        // SAFETY: it has the signature of clGetPlatformIDs, and there is room for one platform.
         if get_platforms == 0
+// SAFETY: it has the signature of clGetPlatformIDs, and there is room for one platform.
+
             || unsafe { invoke(get_platforms, &[1, &raw mut platform as Word, 0]) } as i32 != 0
             || platform.is_null()
         {
@@ -132,8 +133,8 @@ impl Library {
     /// # Safety
     /// As for [`Library::call`].
     pub unsafe fn status(&self, api: Api, arguments: &[Word]) -> i32 {
-        // SAFETY: passed on from the caller.
         if self.has(api) {
+            // SAFETY: passed on from the caller.
             unsafe { self.call(api, arguments) as i32 }
         } else {
             cl3::layer::CL_INVALID_OPERATION

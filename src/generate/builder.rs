@@ -5,7 +5,7 @@ use super::gates::Gates;
 use super::memory::{Memory, Root};
 use super::mix::Mix;
 use super::moves::{KernelObject, MOVES, Mapping, Recorded};
-use super::order::{Knowledge, Node, Queue};
+use super::order::{Knowledge, Made, Node, Queue};
 use super::set::Set;
 use super::{Feature, Options};
 use crate::profile::{Capability, Profile};
@@ -36,6 +36,8 @@ pub struct Builder<'a> {
     pub memories: Vec<Memory>,
     pub roots: Vec<Root>,
     pub last_written: usize,
+    /// A command to enqueue once more.
+    pub echo: Option<Made>,
     pub mappings: Vec<Mapping>,
     pub kernels: Vec<KernelObject>,
     pub builds_programs: bool,
@@ -75,6 +77,7 @@ impl<'a> Builder<'a> {
             memories: Vec::with_capacity(16),
             roots: Vec::with_capacity(8),
             last_written: 0,
+            echo: None,
             mappings: Vec::new(),
             kernels: Vec::new(),
             builds_programs: false,

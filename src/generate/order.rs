@@ -59,6 +59,7 @@ pub struct QueueView {
 }
 
 /// A command, and the memories that it uses, each with whether it writes.
+#[derive(Clone)]
 pub struct Made {
     pub command: Command,
     pub uses: SmallVec<[(usize, bool); 4]>,
@@ -126,6 +127,7 @@ impl Builder<'_> {
 
     /// Enqueues a command in a random form, after all that it conflicts with.
     pub fn submit(&mut self, made: Made) -> usize {
+        self.remember_for_echo(&made);
         let queue = made.queue.unwrap_or_else(|| self.next_queue());
         let blocking = made.command.can_block() && !self.closing && self.dice.percent(self.mix.blocking);
         if blocking {

@@ -84,7 +84,8 @@ fn weighted(values: impl IntoIterator<Item = u32>) -> u32 {
 }
 
 fn stamp(range: &NdRange, target: &mut [u8], [a, b, c, d]: [[u32; 4]; 4]) {
-    let key = weighted([a[0], b[0], c[0], c[1]].into_iter().chain(d));
+    let group = weighted(range.local.unwrap_or([1; 3]));
+    let key = weighted([a[0], b[0], c[0], c[1]].into_iter().chain(d)).wrapping_add(group);
     each_item(range, target, |_, signature, out| {
         let word = key.wrapping_add(signature);
         *out = (word ^ word >> 8 ^ word >> 16 ^ word >> 24) as u8;

@@ -16,6 +16,11 @@ pub enum ImageKind {
 }
 
 impl ImageKind {
+    /// Whether the second axis means the same in both: layers in a 1D array, and rows otherwise.
+    pub fn shares_rows_with(self, other: ImageKind) -> bool {
+        (self == ImageKind::D1Array) == (other == ImageKind::D1Array)
+    }
+
     /// How many entries of an origin count, array layers included.
     pub fn axes(self) -> usize {
         match self {

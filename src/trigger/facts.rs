@@ -273,7 +273,7 @@ fn own_facts(plan: &Plan, index: usize) -> Facts {
                 | facts!(NullArgument if matches!(value, Argument::Null | Argument::NullHandle), LocalMemory if matches!(value, Argument::Local(_)))
         }
         Op::Wait(events) => {
-            of_list(plan, events, None) - Fact::WaitList
+            (of_list(plan, events, None) - Fact::WaitList)
                 | facts!(WhileHeld if holds_a_gate(plan, index, None))
         }
         Op::UserEvent { .. } => Fact::UserEvent.into(),

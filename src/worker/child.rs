@@ -241,8 +241,8 @@ impl Worker {
         }
         self.stall.length += elapsed;
         let Usage { ticks, runnable, .. } = self.usage();
-        if std::mem::replace(&mut self.ticks, ticks) < ticks && runnable || runnable && self.usage().runnable
-        {
+        let advanced = std::mem::replace(&mut self.ticks, ticks) < ticks;
+        if runnable && (advanced || self.usage().runnable) {
             self.last_busy = self.stall.length;
         }
         let recent = (self.stall.length / 2).min(5 * TICK);

@@ -68,9 +68,8 @@ pub(super) fn routine(run: &Run, callback: Id) -> Word {
 fn visit(ticket: Word, handle: Word, status: i32) {
     VISITORS.fetch_add(1, SeqCst);
     // SAFETY: a run clears `CURRENT` and then waits for all visitors before it is dropped.
-    if let Some(run) =
-        unsafe { CURRENT.load(SeqCst).as_ref() }.filter(|run| ticket >> 32 == run.serial as Word)
-    {
+    let current = unsafe { CURRENT.load(SeqCst).as_ref() };
+    if let Some(run) = current.filter(|run| ticket >> 32 == run.serial as Word) {
         run.call_back(Id(ticket as u32), handle, status);
     }
     VISITORS.fetch_sub(1, SeqCst);

@@ -314,9 +314,10 @@ impl<'a> Run<'a> {
             return false;
         }
         for api in [Api::clFlush, Api::clFinish] {
-            // SAFETY: the run still holds a reference to each of these queues.
-            self.held(is_queue)
-                .for_each(|queue| _ = unsafe { self.driver.library.status(api, &[self.value(queue)]) });
+            for queue in self.held(is_queue) {
+                // SAFETY: the run still holds a reference to each of these queues.
+                unsafe { self.driver.library.status(api, &[self.value(queue)]) };
+            }
         }
         let mut held: Vec<Id> = self.held(|_| true).collect();
         held.sort_by_key(|&id| {

@@ -138,6 +138,9 @@ impl Builder<'_> {
             self.choose_pair(|memory| memory.image().is_some_and(|spec| spec.format == format))?;
         let (from_spec, to_spec) = (source.image()?, target.image()?);
         let mut region = self.image_region(&[from_spec, to_spec]);
+        if !from_spec.kind.shares_rows_with(to_spec.kind) {
+            region[1] = 1;
+        }
         let split = (from_index == to_index).then(|| self.dice.find(3, |axis| from_spec.size[axis] > 1));
         if let Some(axis) = split {
             region[axis?] = region[axis?].min(from_spec.size[axis?] / 2);

@@ -146,12 +146,13 @@ impl Builder<'_> {
     /// An index space of at most `most` items, whose work-groups have one of `groups`' shapes.
     fn index_space(&mut self, most: u32, groups: &[Option<[u32; 3]>]) -> Option<NdRange> {
         /// With no local size the driver picks one from the global size, so that is fixed.
-        const FREE: [[u32; 3]; 2] = [[48, 1, 1], [6, 4, 1]];
-        let most = most.min(if self.mix.scale > Mix::LARGE { 1 << 16 } else { 256 });
+        const FREE: [[u32; 3]; 3] = [[48, 1, 1], [6, 4, 1], [202, 1, 1]];
+        let most = most.min(if self.mix.scale > Mix::LARGE { 3 << 16 } else { 256 });
+        let free = self.dice.pick(&FREE);
         let local = groups[self
             .dice
-            .find(groups.len(), |index| groups[index].unwrap_or(FREE[0]).iter().product::<u32>() <= most)?];
-        let global = local.map_or(self.dice.pick(&FREE), |local| {
+            .find(groups.len(), |index| groups[index].unwrap_or(free).iter().product::<u32>() <= most)?];
+        let global = local.map_or(free, |local| {
             let counts =
                 [self.dice.length(most), self.dice.pick(&[1, 2, 3, 5]), self.dice.pick(&[1, 1, 2, 3])];
             // A line of groups stays a line: `mirror` depends on it.
@@ -210,7 +211,8 @@ impl Builder<'_> {
 
     fn stamp(&mut self) -> Option<Made> {
         let target = self.array(Access::WriteOnly, 1, |_, _, _| true)?;
-        let range = self.index_space(target.elements, &[Some([1, 1, 1]), Some([64, 1, 1])])?;
+        let range =
+            self.index_space(target.elements, &[Some([1, 1, 1]), Some([64, 1, 1]), Some([3, 2, 2])])?;
         let (kernel, word) = (self.kernel(Function::Stamp), self.dice.word());
         let arguments = [
             target.argument,

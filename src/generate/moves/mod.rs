@@ -1,6 +1,7 @@
 //! The table of moves. A move adds a few steps if it can, and gives `None` if it cannot.
 
 mod callbacks;
+mod echo;
 mod grey;
 mod host;
 mod images;
@@ -64,6 +65,7 @@ moves! {
     18 true [Kernels] [] command launch,
     1 true [Kernels] [] steps empty_launch,
     8 true [Migrate] [] command migrate,
+    4 false [] [] command echo,
     5 true [Markers] [] command marker,
     4 true [Markers] [] steps listed_marker,
     5 true [Barriers] [] command barrier,

@@ -129,7 +129,7 @@ fn kernel_sources(case: &Case) -> String {
         let lines = paragraphs.flat_map(str::lines).filter(|line| {
             !line.starts_with("/*") && !unused.iter().any(|name| line.contains(&format!("({name},")))
         });
-        let lines: Vec<_> = lines.map(|line| format!("  {}", c_string(&format!("{line}\n")))).collect();
+        let lines: Vec<_> = lines.map(|line| format!("  {}", c_string(format!("{line}\n")))).collect();
         _ = writeln!(out, "static const char *{}_source =\n{};\n", source.name(), lines.join("\n"));
     }
     out

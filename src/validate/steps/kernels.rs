@@ -273,9 +273,10 @@ impl Walk {
         );
         require!(
             self,
-            function != Function::Mirror || local.is_some(),
+            !matches!(function, Function::Mirror | Function::Stamp) || local.is_some(),
             Ker6,
-            "the result of mirror depends on the local size"
+            "the result of {} depends on the local size",
+            function.name()
         );
         if range.items() == 0 {
             self.need(Capability::OpenCl21);

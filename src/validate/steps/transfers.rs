@@ -43,6 +43,9 @@ impl Walk {
         }
         if let (Some(a), Some(b)) = (source.image(), target.image()) {
             require_or_flaw!(self, a.format == b.format, FormatMismatch, Img4, "the images differ in format");
+            if region[1] > 1 && !a.kind.shares_rows_with(b.kind) {
+                self.grey |= Rule::G17;
+            }
         }
         let shape = Shape { region, image, context };
         let from_region = self.side(from, &source, from_form, shape, Mode::Read)?;

@@ -241,6 +241,10 @@ const GREY: &[(Rule, &str)] = &[
         G16,
         "@map-write; Enqueue(queue: 2, command: Unmap(20), wait: [8]); Store(memory: 20, data: Noise(2)); @open",
     ),
+    (
+        G17,
+        "@image; Image(id: 10, spec: (kind: D1Array, format: (Rgba, Uint8), size: (4, 4, 1))); Enqueue(queue: 2, command: Transfer(call: CopyImage, from: (memory: 9), to: (memory: 10), region: (2, 2, 1)))",
+    ),
 ];
 
 const LEGAL: &[&str] = &[

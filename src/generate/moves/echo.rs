@@ -6,10 +6,13 @@ use crate::trace::{Command, Id};
 
 impl Builder<'_> {
     pub fn remember_for_echo(&mut self, made: &Made) {
-        // Other host memory is checked, scribbled over or unmapped after its one use.
+        // Other host memory is checked, scribbled over or unmapped after its one use, and SVM may be a host side.
         let lasts = |id: Id| {
             self.known.shared_source == Some(id)
-                || made.uses.iter().any(|&(index, _)| self.memories[index].id == id)
+                || made
+                    .uses
+                    .iter()
+                    .any(|&(index, _)| self.memories[index].id == id && !self.memories[index].is_svm())
         };
         let repeatable = || match made.command {
             Command::Transfer { from, to, .. } => lasts(from.memory) && lasts(to.memory),

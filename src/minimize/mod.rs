@@ -9,8 +9,8 @@ pub use shrink::{Answer, shrink};
 use std::time::{Duration, Instant};
 
 use crate::finding::Known;
-use crate::trace::{Case, Trace};
-use crate::trigger::{self, Trigger};
+use crate::trace::{Case, Op, Trace};
+use crate::trigger::{self, Steering, Trigger};
 use crate::validate::validate;
 use crate::verdict::{Divergence, Symptom, Verdict};
 use crate::worker::{Patience, Runner, Trial};
@@ -78,6 +78,10 @@ pub fn minimize(
         return Ok(Outcome::Gone);
     }
     search.run()
+}
+
+fn has_trigger(steering: &Steering, trace: &Trace) -> bool {
+    validate(trace).is_ok_and(|plan| !steering.matches(&plan).is_empty())
 }
 
 struct Search<'a> {
@@ -186,13 +190,18 @@ impl Search<'_> {
     fn shrink_trace(&mut self, apart: bool) -> anyhow::Result<bool> {
         let (mut error, mut held_back) = (None, false);
         let steering = self.known.steering();
-        let is_known = |trace: &Trace| validate(trace).is_ok_and(|plan| !steering.matches(&plan).is_empty());
+        let is_known = |trace: &Trace| has_trigger(&steering, trace);
         let apart = apart && !is_known(&self.case.trace);
+        // Without its settling, an early start shows only while the scheduler happens to favour it.
+        let settles = |trace: &Trace| trace.steps.iter().any(|step| step.op == Op::Settle);
+        let must_settle = self.divergence.symptom == Symptom::StartedEarly && settles(&self.case.trace);
         self.case.trace = shrink(self.case.trace.clone(), self.divergence.step, &mut |trace| {
             if self.is_out_of_time() || !apart && self.recognize().is_some() {
                 return Answer::Stop;
             } else if apart && is_known(trace) {
                 held_back = true;
+                return Answer::Passes;
+            } else if must_settle && !settles(trace) {
                 return Answer::Passes;
             }
             let candidate = Case { trace: trace.clone(), ..self.case.clone() };
@@ -301,9 +310,11 @@ impl Search<'_> {
         if !may_be_order && !self.is_intermittent() {
             return Ok(false);
         }
-        let plan = validate(&self.case.trace)?;
+        let (plan, steering) = (validate(&self.case.trace)?, self.known.steering());
         let variations: Vec<Trace> = (0..plan.trace.steps.len())
             .filter_map(|step| edit::gated(&plan, step))
+            // The flush and the gate could set off a known bug in place of this one.
+            .filter(|trace| !has_trigger(&steering, trace))
             .take(if may_be_order { 8 } else { 1 })
             .collect();
         for trace in variations {

@@ -24,7 +24,8 @@ fn start() -> Result<Harness, impl std::fmt::Display> {
     let prefix = std::env::args()
         .filter_map(|argument| argument.strip_prefix("-artifact_prefix=").map(PathBuf::from))
         .next_back();
-    Harness::from_environment(prefix.unwrap_or_else(|| ".".into()))
+    // cargo-fuzz would offer any new file beside its artifacts as an input.
+    Harness::from_environment(prefix.unwrap_or_default().join("traces"))
         .inspect(|_| harness::hear_of_sanitizer_reports())
 }
 

@@ -115,6 +115,9 @@ fn suspicion(plan: &Plan, divergence: &Divergence, step: usize, pattern: &Patter
         CallbackEarly | CallbackArgument | CallbackRepeated | CallbackMissing | DestructorOrder => {
             100 * usize::from(matches!(plan.step(step).op, Op::Callback { .. } | Op::Destructor { .. }))
         }
+        // A refused call that had to stay has left the driver in a bad state.
+        Crash { .. } | Hang if pattern.flaw.is_some() => 100,
+        Hang if failing && pattern.facts.contains(Fact::InCallback) => 100,
         Hang if failing && pattern.facts.contains(Fact::WhileHeld) => 6,
         // With nothing else to go by, steer round looking at the status, not round the commands.
         NotComplete | Overtook | StatusRose => 4 * usize::from(failing),

@@ -60,12 +60,10 @@ fn detect(
         ("OPENCL_LAYERS".into(), layer.to_string_lossy().into_owned()),
         ("CLSHAKE_FAULT".into(), fault.into()),
     ];
-    // These two bound the shrinking and confirming, which are not what is timed.
-    let launch = Launch { environment, timeout: Duration::from_secs(2), ..bench.launch.clone() };
+    let launch = Launch { environment, ..bench.launch.clone() };
     let time = bench.arguments.time;
     for _ in 0..5 {
-        let settings =
-            Settings { first: true, shrink_time: Duration::from_secs(4), ..bench.settings(seed, time) };
+        let settings = Settings { first: true, ..bench.settings(seed, time) };
         let summary = campaign::run(&launch, &settings, &mut |_| {})?;
         let Some(line) = summary.findings.first() else { break };
         // A bug of the driver's own earns no credit: it becomes known, and the seed is run again.

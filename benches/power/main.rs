@@ -12,6 +12,10 @@ use clshake::campaign::{self, Settings};
 use clshake::generate::{Feature, Options};
 use clshake::worker::{Launch, parse_time};
 
+/// These two bound the shrinking and confirming, which are not what is timed.
+const SHRINK_TIME: Duration = Duration::from_secs(4);
+const TIMEOUT: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     /// Time to detection and minimized size, for the invented faults
@@ -67,6 +71,7 @@ impl Bench {
             options,
             time: Some(time),
             known: self.arguments.known.clone(),
+            shrink_time: SHRINK_TIME,
             ..Settings::new(seed, out)
         }
     }
@@ -95,6 +100,7 @@ fn main() -> anyhow::Result<()> {
         if arguments.parts.is_empty() { Part::value_variants().to_vec() } else { arguments.parts.clone() };
     let mut launch = Launch::new(env!("CARGO_BIN_EXE_clshake"));
     launch.selection.device = arguments.device.clone();
+    launch.timeout = TIMEOUT;
     let mut bench = Bench { arguments, launch, scratch: tempfile::tempdir()?, campaigns: 0 };
     if parts != [Part::Offline] {
         bench.learn_real_bugs()?;

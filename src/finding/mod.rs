@@ -29,7 +29,7 @@ pub struct Record {
     pub title: String,
     pub kind: String,
     pub rule: Rule,
-    /// Whether the trace is strictly legal, so that the divergence is a violation of the spec.
+    /// Whether the divergence is a violation of the spec: the trace is strictly legal, and a stall was confirmed.
     pub proven: bool,
     pub grey: Vec<Rule>,
     /// Whether it has come back in a fresh process.
@@ -91,7 +91,7 @@ impl Record {
             title,
             kind: divergence.symptom.kind().into(),
             rule: divergence.rule,
-            proven: grey.is_empty(),
+            proven: grey.is_empty() && (*hits > 0 || !divergence.symptom.is_stall()),
             grey: grey.iter().collect(),
             reproduced: *hits > 0,
             found_after_seconds,

@@ -149,7 +149,7 @@ fn legality(plan: &Plan, record: &Record) -> String {
         ),
     ];
     let reasons: Vec<_> = reasons.iter().filter(|(applies, _)| *applies).map(|(_, reason)| *reason).collect();
-    if record.proven {
+    if record.grey.is_empty() {
         return format!("The program is legal, as `clshake validate` checks: {}.", reasons.join("; "));
     }
     let areas: Vec<_> = record

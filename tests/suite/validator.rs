@@ -222,6 +222,10 @@ const GREY: &[(Rule, &str)] = &[
     ),
     (
         G10,
+        "@map-read; Enqueue(queue: 2, command: Unmap(20)); Enqueue(queue: 3, command: Map(id: 9, of: (memory: 5), region: (4, 1, 1), mode: Read))",
+    ),
+    (
+        G10,
         "@map-read; Enqueue(queue: 2, command: Map(id: 9, of: (memory: 5), region: (4, 1, 1), mode: Read))",
     ),
     (

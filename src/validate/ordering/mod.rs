@@ -35,6 +35,10 @@ pub(super) struct Obligations {
     pub destructors: Vec<(Id, Node)>,
     /// By storage.
     pub last_map_call: HashMap<u32, u32>,
+    /// The end of the latest unmap, by storage and start address.
+    pub last_unmap: HashMap<(u32, u32), Node>,
+    /// The ends of an unmap and of the next map at its address.
+    pub remaps: Vec<(Node, Node)>,
     /// Kernels on which `clSetKernelArg` has been refused.
     pub spoiled_kernels: Vec<Id>,
     pub threads: usize,
@@ -89,6 +93,9 @@ pub(super) fn check<'t>(trace: &'t Trace, epilogue: Vec<Step>, walk: Walk) -> Ch
 
     for &Precedence { first, second, rule } in &obligations.precedences {
         plan.require_order(first, second, rule)?;
+    }
+    if obligations.remaps.iter().any(|&(unmap, map)| !plan.order.reaches(unmap, map)) {
+        plan.grey |= Rule::G10;
     }
     plan.grey |= progress::check(&plan, &obligations, &logs)?;
     plan.grey |= races::check(&plan)?;

@@ -58,6 +58,9 @@ impl Walk {
             "more than {MAX_OPEN_MAPS} mappings are open"
         );
         self.order_map_calls(&memory);
+        if let Some(&unmap) = self.obligations.last_unmap.get(&(memory.storage.0, span.offset)) {
+            self.obligations.remaps.push((unmap, self.current.done));
+        }
         self.claim(of.memory, &memory, Mode::Map { mapping: id, writes: mode.writes() });
         if mode == MapMode::Invalidate {
             self.effects.push(Effect::Forget(mapped));
@@ -88,6 +91,7 @@ impl Walk {
         self.claim(mapping.of, &memory, Mode::Unmap { mapping: id, writes: mapping.mode.writes() });
         let (history, claim) = (mapping.history, view.span);
         self.uses.push(Use { object: id, history, claim, bytes: claim, mode: Mode::Write, from_call: true });
+        self.obligations.last_unmap.insert((memory.storage.0, view.span.offset), self.current.done);
         self.open_maps.retain(|&open| open != id);
         self.objects[id].released = Some(self.index());
         Ok(())

@@ -61,3 +61,7 @@ extern "C" fn __asan_default_options() -> *const c_char {
 extern "C" fn __lsan_is_turned_off() -> c_int {
     1
 }
+
+/// `build.rs` sends this program's calls of the coverage hooks here.
+#[unsafe(no_mangle)]
+extern "C" fn ignore_own_coverage() {}

@@ -100,6 +100,8 @@ impl Harness {
     /// Runs one input, and bumps a counter for each thing that it exercises. A divergence aborts the
     /// process, which is how libFuzzer hears of it.
     pub fn run(&mut self, input: &[u8], counters: &mut [u8; COUNTERS]) -> anyhow::Result<()> {
+        // libFuzzer gives up if its first input sets no counter.
+        counters[0] = 1;
         let trace = self.generator.generate(&mut Unstructured::new(input));
         let Some(plan) = &self.steering.plan(trace, |_| {})? else { return Ok(()) };
         each_counter(plan, |counter| counters[counter] = 1);

@@ -13,7 +13,7 @@ pub use neutralize::neutralized;
 pub use numbers::{each_number, smaller_values};
 pub use rewrites::overall_simplifications;
 pub use simplify::simplifications;
-pub use variations::{gated, serialized};
+pub use variations::{gated, initialized, serialized};
 
 use std::collections::HashMap;
 

@@ -1,7 +1,7 @@
-//! Edits that keep what a trace computes and change its timing.
+//! Edits that keep what a trace computes, and change its timing or what it leaves to chance.
 
 use super::{mended, remove};
-use crate::trace::{Enqueue, Id, Ids, Op, Step, Trace};
+use crate::trace::{Data, Enqueue, HostUse, Id, Ids, Op, Pointer, Step, Trace};
 use crate::validate::Plan;
 
 /// The trace on one thread, with every gate open from the start and a finish after each command.
@@ -53,4 +53,23 @@ pub fn gated(plan: &Plan, held: usize) -> Option<Trace> {
     trace.steps.splice(end..end, probe.map(Step::from));
     trace.steps.insert(held, Op::UserEvent { id: gate, context }.into());
     crate::validate::validate(&trace).is_ok_and(|gated| gated.grey == plan.grey).then_some(trace)
+}
+
+/// The trace with known contents in each buffer that starts with none. Recycled memory often holds the
+/// right result of the pass before, which would hide a lost write.
+pub fn initialized(trace: &Trace) -> Option<Trace> {
+    let (mut steps, mut memory) = (Vec::new(), trace.unused_id());
+    for mut step in trace.steps.iter().cloned() {
+        if let Op::Buffer { size, flags, host, .. } = &mut step.op
+            && flags.host_ptr.is_none()
+        {
+            let op = Op::Host { id: memory, size: *size, data: Data::Noise(memory.0.wrapping_mul(40_503)) };
+            steps.push(Step { by: step.by, op });
+            (flags.host_ptr, *host) = (Some(HostUse::Copy), Some(Pointer { memory, offset: 0 }));
+            memory.0 += 1;
+        }
+        steps.push(step);
+    }
+    let changed = steps.len() > trace.steps.len();
+    Some(Trace { steps, ..*trace }).filter(|trace| changed && crate::validate::validate(trace).is_ok())
 }

@@ -267,6 +267,7 @@ impl Search<'_> {
         if let Some(finding) = known {
             return Ok(Outcome::Known { finding, variant: triggers.pop() });
         }
+        self.initialize_buffers()?;
         for (case, divergence) in [(self.case.clone(), self.divergence.clone()), original] {
             (self.case, self.divergence) = (case, divergence);
             if let Some(minimized) = self.measure(triggers.clone())? {
@@ -274,6 +275,17 @@ impl Search<'_> {
             }
         }
         Ok(Outcome::Gone)
+    }
+
+    /// Keeps wrong bytes from depending on what the driver's allocator left in a buffer.
+    fn initialize_buffers(&mut self) -> anyhow::Result<()> {
+        let is_wanted = self.divergence.symptom == Symptom::WrongBytes && !interrupt::requested();
+        let Some(trace) = edit::initialized(&self.case.trace).filter(|_| is_wanted) else { return Ok(()) };
+        let candidate = Case { trace, ..self.case.clone() };
+        if let Some(divergence) = self.test(&candidate)? {
+            (self.case, self.divergence) = (candidate, divergence);
+        }
+        Ok(())
     }
 
     /// Measures how many passes a hit takes, on which the effort for each candidate depends.

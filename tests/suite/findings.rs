@@ -17,9 +17,10 @@ fn only_finding(sandbox: &Sandbox, features: &str, more: &str) -> (String, Value
 fn wrong_bytes_give_one_whole_finding_that_fails_only_on_the_faulty_driver() {
     let mut sandbox = Sandbox::with_fault("fixture-bytes");
     let (folder, record) = only_finding(&sandbox, PLAIN, "--traces 300");
-    assert_eq!((&record["kind"], &record["rule"]), (&"bytes".into(), &"DATA".into()));
-    // The byte that the copy leaves out may be uninitialized, and so right by chance.
-    assert!(record["hit_rate"].as_f64() > Some(0.5), "{record}");
+    assert_eq!(
+        (&record["kind"], &record["rule"], &record["hit_rate"]),
+        (&"bytes".into(), &"DATA".into(), &1.0.into())
+    );
     assert!(
         record["title"].as_str().unwrap().starts_with("clEnqueueCopyBuffer")
             && record["commands"].as_u64() <= Some(3),

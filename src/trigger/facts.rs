@@ -246,17 +246,9 @@ fn own_facts(plan: &Plan, index: usize) -> Facts {
         }
         &Op::Queue { id, .. } => of_queue(plan, id),
         &Op::Flush(queue) | &Op::Finish(queue) => {
-            let in_queue = |&id: &Id| plan.objects.event(id).is_some_and(|event| event.queue == Some(queue));
-            // A wait flushes the queues of its events.
-            let flushes = |op: &Op| {
-                *op == Op::Flush(queue) || matches!(op, Op::Wait(events) if events.iter().any(in_queue))
-            };
-            let last_use = (0..index)
-                .rev()
-                .map(|step| &plan.step(step).op)
-                .find(|op| op.refers_to(queue) || flushes(op));
+            let last_use = (0..index).rev().map(|step| &plan.step(step).op).find(|op| op.refers_to(queue));
             of_queue(plan, queue)
-                | facts!(WhileHeld if holds_a_gate(plan, index, Some(queue)), AfterFlush if *op == Op::Finish(queue) && last_use.is_some_and(flushes))
+                | facts!(WhileHeld if holds_a_gate(plan, index, Some(queue)), AfterFlush if *op == Op::Finish(queue) && last_use == Some(&Op::Flush(queue)))
         }
         &Op::Buffer { id, .. } | &Op::SubBuffer { id, .. } | &Op::Image { id, .. } | &Op::Svm { id, .. } => {
             of_memory(plan, id) | of_size(plan.objects.memory(id).map_or(0, |memory| memory.span.size.into()))

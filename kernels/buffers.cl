@@ -20,3 +20,24 @@ kernel void mirror(global uint *target, local uint *values, local uint *ids, con
   barrier(CLK_LOCAL_MEM_FENCE);
   target[i] = values[there] * 3 + ids[there] + bias[0];
 }
+
+/* Has many and wide arguments, shows all 64 bits of its id, and takes as long as `rounds` says. */
+kernel void churn(global uint *target, uint a, uint b, uint c, uint d, uint e, uint f, uint3 triple, uint rounds, uint16 wide) {
+  uint word = a + b * 3 + c * 5 + d * 7 + e * 11 + f * 13 + triple.x * 17 + triple.y * 19 + triple.z * 23;
+  uint8 half_way = wide.lo + wide.hi * 3;
+  uint4 quarter = half_way.lo + half_way.hi * 5;
+  word += quarter.x + quarter.y * 7 + quarter.z * 11 + quarter.w * 13;
+  word += signature() + (uint)((ulong)get_global_id(0) >> 32) * 29;
+  for (uint round = 0; round < rounds; round++) word = (word ^ (word >> 15)) * 0x2c1b3c6du + 1;
+  target[item()] = word;
+}
+
+/* Uses `words` words of each local array, in groups of one. */
+kernel void spread(global uint *target, local uint *first, local uint *second, uint words) {
+  uint sum = 0;
+  for (uint i = 0; i < words; i++) first[i] = signature() + i;
+  for (uint i = 0; i < words; i++) second[i] = ~i;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (uint i = 0; i < words; i++) sum = sum * 3 + first[i] + second[words - 1 - i] * 5;
+  target[item()] = sum;
+}

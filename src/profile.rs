@@ -46,6 +46,8 @@ pub enum Capability {
     RecordInOrder,
     #[strum(to_string = "simultaneous use of command buffers")]
     SimultaneousUse,
+    #[strum(to_string = "a 64-bit size_t")]
+    WideIds,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

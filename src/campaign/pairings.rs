@@ -84,7 +84,7 @@ impl Pairing {
         use ObjectKind::*;
         let (buffers, svm) = (&[Buffer, SubBuffer][..], &[CoarseSvm, FineSvm][..]);
         let images = &ObjectKind::VARIANTS[Image1d as usize..=Image2dFromBuffer as usize];
-        let table: [(&[Api], &[&[ObjectKind]]); 6] = [
+        let table: [(&[Api], &[&[ObjectKind]]); 7] = [
             (
                 &[
                     clEnqueueReadBuffer,
@@ -129,6 +129,7 @@ impl Pairing {
                 &[svm],
             ),
             (&[clEnqueueNDRangeKernel, clEnqueueCommandBufferKHR], &[buffers, images, svm]),
+            (&[clEnqueueTask], &[buffers, svm]),
         ];
         let records = options.features.contains(Feature::CommandBuffers);
         let mut pairings = Vec::new();

@@ -215,6 +215,7 @@ fn profile(ask: Asker, command_buffers: Option<[u32; 3]>) -> Profile {
             ask.number(cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
                 != 0,
         ),
+        (WideIds, ask.number(cl::CL_DEVICE_ADDRESS_BITS) == 64),
         (Writes3d, has("cl_khr_3d_image_writes")),
         // Host memory is aligned to a page, which holds 256 of the widest pixels.
         (ImageFromBuffer, from_buffer && (1..=256).contains(&image_alignment)),

@@ -70,7 +70,11 @@ fn subjects(op: &mut Op) -> Option<&mut Ids> {
     match op {
         Op::Wait(ids) | Op::Poll(ids) => Some(ids),
         Op::Enqueue(Enqueue {
-            command: Command::Migrate { objects: ids, .. } | Command::Free(ids), ..
+            command:
+                Command::Migrate { objects: ids, .. }
+                | Command::Free(ids)
+                | Command::FreeWith { allocations: ids, .. },
+            ..
         }) => Some(ids),
         _ => None,
     }
@@ -90,18 +94,7 @@ pub fn sweep(trace: &mut Trace) {
     for (index, step) in trace.steps.iter().enumerate().rev() {
         let op = &step.op;
         unneeded[index] = match op {
-            Op::Queue { id, .. }
-            | Op::Host { id, .. }
-            | Op::Buffer { id, .. }
-            | Op::SubBuffer { id, .. }
-            | Op::Image { id, .. }
-            | Op::Svm { id, .. }
-            | Op::Program { id, .. }
-            | Op::Kernel { id, .. }
-            | Op::UserEvent { id, .. }
-            | Op::CommandBuffer { id, .. }
-            | Op::Context(id)
-            | Op::Signal(id) => !is_needed(&needed, *id),
+            _ if let Some(id) = op.made_object() => !is_needed(&needed, id),
             Op::SetArg { kernel, index, .. } => {
                 !is_needed(&needed, *kernel) || settled.contains(&(*kernel, *index))
             }
@@ -119,7 +112,9 @@ pub fn sweep(trace: &mut Trace) {
         match (op, op.inner().command()) {
             (&Op::SetArg { kernel, index, .. }, _) => settled.push((kernel, index)),
             (&Op::Kernel { origin: KernelOrigin::Clone(kernel), .. }, _)
-            | (_, Some(&Command::Launch { kernel, .. })) => settled.retain(|&(other, _)| other != kernel),
+            | (_, Some(&Command::Launch { kernel, .. } | &Command::Task(kernel))) => {
+                settled.retain(|&(other, _)| other != kernel)
+            }
             _ => {}
         }
         if !unneeded[index] {

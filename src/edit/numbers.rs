@@ -16,6 +16,7 @@ pub fn each_number(op: &mut Op, visit: &mut impl FnMut(&mut u32)) {
         }
         Op::SetArg { value: Argument::Svm(pointer), .. } => visit(&mut pointer.offset),
         Op::SetArg { value: Argument::Value(Scalar::Uint4(origin)), .. } => origin.iter_mut().for_each(visit),
+        Op::SetArg { value: Argument::Value(Scalar::Uint(value)), index: 3.., .. } => visit(value),
         Op::Store { part: Some(part), .. } | Op::Check { part: Some(part), .. } => {
             [&mut part.offset, &mut part.size].into_iter().for_each(visit)
         }
@@ -36,14 +37,21 @@ fn of_command(command: &mut Command, visit: &mut impl FnMut(&mut u32)) {
         }
         Command::Map { of, region, .. } => of_place(of).chain(region).for_each(visit),
         Command::Launch { range, .. } => {
-            range.offset.iter_mut().flatten().chain(&mut range.global).for_each(visit)
+            for offset in range.offset.iter_mut().flatten() {
+                let mut halves = [*offset as u32, (*offset >> 32) as u32];
+                halves.iter_mut().for_each(&mut *visit);
+                *offset = u64::from(halves[1]) << 32 | u64::from(halves[0]);
+            }
+            range.global.iter_mut().for_each(visit)
         }
         Command::Unmap(_)
         | Command::Migrate { .. }
         | Command::Marker
         | Command::Barrier
         | Command::Run(_)
-        | Command::Free(_) => {}
+        | Command::Free(_)
+        | Command::FreeWith { .. }
+        | Command::Task(_) => {}
     }
 }
 

@@ -230,6 +230,11 @@ fn commands(command: &Command, objects: &Objects) -> Vec<Command> {
             );
             fill.into_iter().chain(smaller).collect()
         }
+        Command::Task(kernel) => vec![Command::Launch { kernel, range: NdRange::line(1, Some(1)) }],
+        Command::FreeWith { callback, ref allocations } => {
+            let fewer = shorter(allocations).map(|allocations| Command::FreeWith { callback, allocations });
+            [Command::Free(allocations.clone())].into_iter().chain(fewer).collect()
+        }
         Command::Free(ref allocations) => shorter(allocations).map(Command::Free).collect(),
         Command::Unmap(_) | Command::Marker | Command::Barrier | Command::Run(_) => Vec::new(),
     }

@@ -12,9 +12,8 @@ pub fn serialized(plan: &Plan) -> Option<Trace> {
         if matches!(step.op, Op::Thread(_) | Op::Signal(_) | Op::SetEvent { .. }) {
             continue;
         }
-        trace
-            .steps
-            .push(Step { by: if is_thread(step.by) { Id::MAIN } else { step.by }, op: step.op.clone() });
+        let moves = is_thread(step.by) || matches!(step.op, Op::Enqueue(_) | Op::Flush(_));
+        trace.steps.push(Step { by: if moves { Id::MAIN } else { step.by }, op: step.op.clone() });
         match step.op {
             Op::UserEvent { id, .. } => trace.steps.push(Op::SetEvent { event: id, status: 0 }.into()),
             Op::Enqueue(Enqueue { queue, .. }) => trace.steps.push(Op::Finish(queue).into()),

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::{RECORD_FILE, Record};
 use crate::file::visible_entries;
-use crate::trigger::{Calls, Fact, Steering, Trigger};
+use crate::trace::Flaw;
+use crate::trigger::{Calls, Fact, Pattern, Steering, Trigger};
 use crate::validate::Plan;
 use crate::verdict::{Divergence, Symptom};
 
 /// So that steering stays quick, and one finding cannot come to cover everything.
-const MAX_TRIGGERS: usize = 32;
+const MAX_TRIGGERS: usize = 48;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -85,16 +86,7 @@ impl Known {
 
     /// A trigger whose key differs from a finding's only in how the failure was brought to light.
     pub fn by_kinship(&self, trigger: &Trigger, divergence: &Divergence) -> Option<usize> {
-        let akin = |other: &Trigger| {
-            let (ours, theirs) = (&trigger.key, &other.key);
-            // With no telling trait in common, two data bugs in one call could be taken for one.
-            let traits = ours.facts - Fact::INCIDENTAL;
-            (ours.call, ours.subject, ours.flaw) == (theirs.call, theirs.subject, theirs.flaw)
-                && (ours.flaw.is_some() || traits == theirs.facts - Fact::INCIDENTAL && !traits.is_empty())
-        };
-        self.find(|record| {
-            are_alike(&record.divergence.symptom, &divergence.symptom) && record.triggers.iter().any(akin)
-        })
+        self.find(|record| record.is_akin(trigger, &divergence.symptom))
     }
 
     /// For a failure that could not be shrunk: an earlier such one of the same kind.
@@ -105,6 +97,38 @@ impl Known {
                 && record.rule == divergence.rule
                 && record.divergence.top_frames().eq(divergence.top_frames())
         })
+    }
+}
+
+impl Record {
+    fn is_akin(&self, trigger: &Trigger, symptom: &Symptom) -> bool {
+        let ours = &trigger.key;
+        let traits = |key: &Pattern| key.facts - Fact::INCIDENTAL;
+        let in_one_call = |theirs: &Pattern| {
+            // With no telling trait in common, two data bugs in one call could be taken for one.
+            (ours.call, ours.subject) == (theirs.call, theirs.subject)
+                && (ours.flaw.is_some() || traits(ours) == traits(theirs) && !traits(ours).is_empty())
+                && are_alike(&self.divergence.symptom, symptom)
+        };
+        // The image commands of a driver share their checks of regions and of devices.
+        let in_image_calls = |theirs: &Pattern| {
+            let on_images = |key: &Pattern| key.call.is_some_and(|call| call.name().contains("Image"));
+            let is_shared_check = matches!(ours.flaw, Some(Flaw::OutOfBounds | Flaw::EmptyRegion))
+                || (ours.facts & theirs.facts).contains(Fact::TwoDevices);
+            on_images(ours)
+                && on_images(theirs)
+                && is_shared_check
+                && match (&self.divergence.symptom, symptom) {
+                    (Symptom::NotRefused { code: first, .. }, Symptom::NotRefused { code: second, .. }) => {
+                        first == second
+                    }
+                    (first, second) => first.is_crash() && second.is_crash(),
+                }
+        };
+        self.triggers
+            .iter()
+            .map(|other| &other.key)
+            .any(|theirs| ours.flaw == theirs.flaw && (in_one_call(theirs) || in_image_calls(theirs)))
     }
 }
 

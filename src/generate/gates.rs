@@ -13,8 +13,8 @@ use crate::trace::{Id, Op, Stage};
 pub struct Gates {
     /// Each unset gate, and the first command that waits on it.
     held: ArrayVec<(usize, Option<usize>), 4>,
-    /// Threads and callbacks that will set a gate and have not been awaited.
-    helpers: Vec<Id>,
+    /// Threads and callbacks that will set a gate or enqueue, and have not been awaited.
+    pub helpers: Vec<Id>,
     /// Callbacks to poll while their nodes are held.
     pub watched: Vec<(usize, Id)>,
 }

@@ -32,6 +32,7 @@ pub struct Memory {
     pub references: u32,
     /// A command buffer uses it.
     pub pinned: bool,
+    pub last_mapped: Option<Span>,
 }
 
 impl Memory {
@@ -241,6 +242,7 @@ impl Builder<'_> {
             parent: None,
             references: 1,
             pinned: false,
+            last_mapped: None,
         });
         // Unknown bytes spread and hide faults, so few objects are left with them.
         if host.is_none() && !self.closing && !self.dice.one_in(12) {
@@ -316,6 +318,7 @@ impl Builder<'_> {
             parent: Some(parent_index),
             references: 1,
             pinned: false,
+            last_mapped: None,
             root: parent.root,
         })
     }

@@ -82,7 +82,12 @@ impl Mix {
             grey,
             scale: scale.min(options.max_bytes),
             event: dice.pick(&[30, 70, 90, 100]),
-            blocking: dice.pick(&[0, 0, 2, 10]),
+            // Beside the time that large objects take, blocking costs nothing.
+            blocking: dice.pick(if scale.min(options.max_bytes) > Mix::LARGE / 8 {
+                &[0, 20, 50, 50]
+            } else {
+                &[0, 0, 2, 10]
+            }),
             gate: if features.contains(Feature::UserEvents) { dice.pick(&[3, 6, 15]) } else { 0 },
             switch_queue: dice.pick(&[10, 25, 60]),
             host_route: 2 * patience,

@@ -129,7 +129,9 @@ impl Builder<'_> {
     pub fn submit(&mut self, made: Made) -> usize {
         self.remember_for_echo(&made);
         let queue = made.queue.unwrap_or_else(|| self.next_queue());
-        let blocking = made.command.can_block() && !self.closing && self.dice.percent(self.mix.blocking);
+        // The host mostly waits for a map anyway.
+        let chance = self.mix.blocking * if matches!(made.command, Command::Map { .. }) { 6 } else { 1 };
+        let blocking = made.command.can_block() && !self.closing && self.dice.percent(chance);
         if blocking {
             self.unblock();
         }

@@ -3,7 +3,7 @@
 use super::Grey;
 use super::builder::Builder;
 use super::mix::Mix;
-use crate::trace::{Id, ImageSpec, Place, Strided};
+use crate::trace::{Id, ImageSpec, Place, Span, Strided};
 
 impl Builder<'_> {
     /// From 1 to `most` bytes. A large object is there to be moved nearly whole.
@@ -15,6 +15,17 @@ impl Builder<'_> {
         };
         self.work += u64::from(count);
         count
+    }
+
+    /// The offset and size of a run of bytes within `most`. Some are short ones that straddle a page.
+    pub fn byte_run(&mut self, most: u32) -> Span {
+        if most > Mix::SMALL + 1 && self.dice.one_in(6) {
+            let page = self.dice.between(1, (most - 1) / Mix::SMALL) * Mix::SMALL;
+            let (before, after) = (self.dice.length(128), self.dice.length((most - page).min(128)));
+            return Span { offset: page - before, size: before + after };
+        }
+        let size = self.byte_count(most);
+        Span { offset: self.dice.offset(most - size), size }
     }
 
     /// A region of 1 to 3 dimensions with at most `most` bytes.

@@ -21,7 +21,7 @@ pub enum Action<'a> {
     NotRun(Id),
     Timestamps {
         event: Id,
-        available: bool,
+        available: Availability,
     },
     Allocate {
         id: Id,
@@ -29,9 +29,10 @@ pub enum Action<'a> {
         data: &'a Data,
         lent: bool,
     },
-    /// `host` must stay allocated until `object` is destroyed (MEM-4).
+    /// `size` bytes at `host` are the object's until it is destroyed, and are then scribbled over (MEM-4).
     Lend {
-        host: Id,
+        host: Pointer,
+        size: u32,
         object: Id,
     },
     Store(View, &'a Data),
@@ -57,6 +58,15 @@ pub enum Action<'a> {
     Spawn(Id),
     Signal(Id),
     Await(Id),
+}
+
+/// Whether an event must have timestamps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Availability {
+    No,
+    Yes,
+    /// If its status, sampled just before, is COMPLETE.
+    IfComplete,
 }
 
 /// Bytes that the host can reach. For a mapped image, the driver's pitches replace those of `shape`.
@@ -209,7 +219,7 @@ pub enum Arg<'a> {
     SyncPoints(&'a [Id]),
     Address(Pointer),
     /// The first `n` of three sizes.
-    Sizes([u32; 3], u8),
+    Sizes([u64; 3], u8),
     Pattern(&'a Data, u32),
     Color(Color),
     Value(Scalar),

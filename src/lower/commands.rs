@@ -116,8 +116,13 @@ impl<'a, S: Sink> Lowering<'a, S> {
                 push!(call: Bits(migration_flags(*to_host, *discard)));
             }
             &Command::Launch { kernel, range: NdRange { dimensions, global, offset, local } } => {
-                let sizes = |sizes: Option<[u32; 3]>| sizes.map_or(Null, |sizes| Sizes(sizes, dimensions));
+                let (global, local) = (global.map(u64::from), local.map(|local| local.map(u64::from)));
+                let sizes = |sizes: Option<[u64; 3]>| sizes.map_or(Null, |sizes| Sizes(sizes, dimensions));
                 push!(call: Handle(kernel), number(dimensions.into()), sizes(offset), sizes(Some(global)), sizes(local));
+            }
+            &Command::Task(kernel) => push!(call: Handle(kernel)),
+            Command::FreeWith { callback, allocations } => {
+                push!(call: Number(allocations.len() as u64), Handles(allocations), Routine(*callback), Ticket(*callback))
             }
             Command::Marker | Command::Barrier => {}
             &Command::Run(buffer) => push!(call: Number(0), Null, Handle(buffer)),
@@ -181,7 +186,7 @@ fn number(value: u32) -> Arg<'static> {
 }
 
 fn triple(values: [u32; 3]) -> Arg<'static> {
-    Sizes(values, 3)
+    Sizes(values.map(u64::from), 3)
 }
 
 fn pointer_to(place: Place) -> Pointer {

@@ -203,7 +203,7 @@ pub fn refusals(flaw: Flaw, api: Api) -> &'static [i32] {
         | Flaw::BadPattern => &[cl::CL_INVALID_VALUE],
         Flaw::WaitListCount => &[cl::CL_INVALID_EVENT_WAIT_LIST],
         Flaw::Overlap => &[cl::CL_MEM_COPY_OVERLAP],
-        Flaw::HostAccess => &[cl::CL_INVALID_OPERATION],
+        Flaw::HostAccess | Flaw::SetTwice => &[cl::CL_INVALID_OPERATION],
         Flaw::MixedContexts => &[cl::CL_INVALID_CONTEXT],
         Flaw::EmptyBuffer if api == Api::clCreateSubBuffer => {
             &[cl::CL_INVALID_BUFFER_SIZE, cl::CL_INVALID_VALUE]

@@ -7,7 +7,7 @@ mod constants;
 mod objects;
 mod observations;
 
-pub use action::{Action, Answer, Arg, Call, Color, Info, PitchBound, Returns, Status, View};
+pub use action::{Action, Answer, Arg, Availability, Call, Color, Info, PitchBound, Returns, Status, View};
 pub use constants::{Constant, Flags, ImageDescription};
 pub use objects::release;
 

@@ -34,7 +34,7 @@ impl<'a, S: Sink> Lowering<'a, S> {
                     host.map_or(Null, Address)
                 );
                 self.call(create.creating(id))?;
-                self.lend(id, flags, host)
+                self.lend(id, flags, host, size)
             }
             Op::SubBuffer { id, parent, origin, size, flags } => {
                 let (kind, region) =
@@ -52,7 +52,7 @@ impl<'a, S: Sink> Lowering<'a, S> {
                     host.map_or(Null, Address)
                 );
                 self.call(create.creating(id))?;
-                self.lend(id, flags, host)
+                self.lend(id, flags, host, spec.pitched().padded_end() as u32)
             }
             Op::Svm { id, context, size, fine } => {
                 let mut allocate =
@@ -93,9 +93,9 @@ impl<'a, S: Sink> Lowering<'a, S> {
         }
     }
 
-    fn lend(&mut self, object: Id, flags: MemFlags, host: Option<Pointer>) -> Result<(), S::Stop> {
+    fn lend(&mut self, object: Id, flags: MemFlags, host: Option<Pointer>, size: u32) -> Result<(), S::Stop> {
         match host.filter(|_| flags.host_ptr == Some(HostUse::Use) && self.flaw.is_none()) {
-            Some(pointer) => self.sink.take(Action::Lend { host: pointer.memory, object }),
+            Some(host) => self.sink.take(Action::Lend { host, size, object }),
             None => Ok(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Arg::{self, *};
 use super::constants::{command_type, constant, memory_flags, queue_flags};
-use super::{Action, Answer, Constant, ImageDescription, Info, Lowering, Sink, Status};
+use super::{Action, Answer, Availability, Constant, ImageDescription, Info, Lowering, Sink, Status};
 use crate::trace::{Access, Api, Id, ImageSpec, KernelOrigin, MemFlags, Op, Stage};
 use crate::validate::{Event, Kind, Memory, Role};
 
@@ -51,11 +51,13 @@ impl<S: Sink> Lowering<'_, S> {
         let exempt =
             plan.creator(event).and_then(|step| plan.command_api(step)) == Some(Api::clEnqueueSVMFree);
         if !profiled || plan.held_at(event, self.step) {
-            self.sink.take(Action::Timestamps { event, available: false })
-        } else if plan.complete_at(event, self.step) && !exempt {
-            self.sink.take(Action::Timestamps { event, available: true })
-        } else {
+            self.sink.take(Action::Timestamps { event, available: Availability::No })
+        } else if exempt {
             Ok(())
+        } else {
+            let is_complete = plan.complete_at(event, self.step);
+            let available = if is_complete { Availability::Yes } else { Availability::IfComplete };
+            self.sink.take(Action::Timestamps { event, available })
         }
     }
 

@@ -1,7 +1,7 @@
 //! The exact twin of each kernel in `kernels/`.
 
 use super::memory::Memory;
-use crate::trace::{Format, Function, NdRange};
+use crate::trace::{Data, Format, Function, NdRange};
 use crate::validate::{Bound, Launch};
 
 /// Copies of the arrays that a launch reads, by argument.
@@ -27,6 +27,8 @@ pub fn run(launch: &Launch, memory: &mut Memory, inputs: &mut Inputs) {
         Function::Blend => blend(range, out, &inputs[1], value(2)[0]),
         Function::Stamp => stamp(range, out, [value(1), value(2), value(3), value(4)]),
         Function::Mirror => mirror(range, out, word(&inputs[3].as_chunks().0[0])),
+        Function::Churn => churn(range, out, std::array::from_fn(|index| value(index + 1))),
+        Function::Spread => spread(range, out, value(3)[0]),
         Function::AddFloat4 => {
             exact = add(out, |index, _| [float(&inputs[1], index), float(&inputs[2], index)])
         }
@@ -50,9 +52,10 @@ fn float(bytes: &[u8], index: usize) -> f32 {
 
 /// Calls `visit` with each work-item's first global id, `signature()` and element.
 fn each_item<T>(range: &NdRange, elements: &mut [T], mut visit: impl FnMut(u32, u32, &mut T)) {
-    let ([width, height, _], [left, top, front]) = (range.global, range.offset.unwrap_or([0; 3]));
+    let ([width, height, _], [left, top, front]) =
+        (range.global, range.offset.unwrap_or([0; 3]).map(|offset| offset as u32));
     for (row, elements) in elements.chunks_mut(width as usize).enumerate() {
-        let (y, z) = (top + row as u32 % height, front + row as u32 / height);
+        let (y, z) = (top.wrapping_add(row as u32 % height), front.wrapping_add(row as u32 / height));
         let base = y
             .wrapping_mul(0x101)
             .wrapping_add(z.wrapping_mul(0x10001))
@@ -76,7 +79,7 @@ fn blend(range: &NdRange, target: &mut [u8], source: &[u8], salt: u32) {
 }
 
 fn weighted(values: impl IntoIterator<Item = u32>) -> u32 {
-    let weights = [1u32, 3, 5, 7, 11, 13, 17, 19];
+    let weights = [1u32, 3, 5, 7, 11, 13, 17, 19, 23];
     values
         .into_iter()
         .zip(weights)
@@ -98,6 +101,29 @@ fn mirror(range: &NdRange, target: &mut [u8], bias: u32) {
         *out = word(out).wrapping_mul(3).wrapping_add(signature).wrapping_add(bias).to_le_bytes();
     });
     target.chunks_mut(range.local.map_or(1, |local| local[0] as usize)).for_each(<[_]>::reverse);
+}
+
+fn churn(range: &NdRange, target: &mut [u8], values: [[u32; 4]; 9]) {
+    let [words @ .., [x, y, z, _], [rounds, ..], [seed, ..]] = values;
+    let mut wide = [0u32; 16];
+    Data::Noise(seed).write_to(bytemuck::bytes_of_mut(&mut wide));
+    let weight = |at: usize| [1, 3][at / 8] * [1, 5][at / 4 % 2] * [1, 7, 11, 13][at % 4];
+    let narrow = weighted(words.iter().map(|word| word[0]).chain([x, y, z]));
+    let key = (0..16).fold(narrow, |key, at| key.wrapping_add(wide[at].wrapping_mul(weight(at))));
+    let left = range.offset.map_or(0, |offset| offset[0]);
+    each_item(range, target.as_chunks_mut().0, |low, signature, out| {
+        let high = (left >> 32) as u32 + u32::from(low < left as u32);
+        let start = key.wrapping_add(signature).wrapping_add(high.wrapping_mul(29));
+        let round = |word: u32, _| (word ^ word >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_add(1);
+        *out = (0..rounds).fold(start, round).to_le_bytes();
+    });
+}
+
+fn spread(range: &NdRange, target: &mut [u8], words: u32) {
+    each_item(range, target.as_chunks_mut().0, |_, signature, out| {
+        let term = |at: u32| signature.wrapping_add(at).wrapping_add((!(words - 1 - at)).wrapping_mul(5));
+        *out = (0..words).fold(0u32, |sum, at| sum.wrapping_mul(3).wrapping_add(term(at))).to_le_bytes();
+    });
 }
 
 /// Sums pairs of floats. Gives whether all were small whole numbers, for which the sum is exact (KER-9).

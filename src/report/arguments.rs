@@ -144,6 +144,13 @@ impl Printer<'_> {
             Scalar::Uint(value) => ("&cl_uint", value.to_string()),
             Scalar::Ulong(value) => ("&cl_ulong", format!("{value:#x}")),
             Scalar::Uint4(values) => ("&cl_uint4", format!("{{{}}}", join(values))),
+            Scalar::Uint16(_) => (
+                "&cl_uint16",
+                format!(
+                    "{{{}}}",
+                    join(scalar.bytes().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)))
+                ),
+            ),
             Scalar::Float(value) => ("&cl_float", value.to_string()),
             Scalar::Double(value) => ("&cl_double", value.to_string()),
         };

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::arguments::{Printer, describe_data, join};
-use crate::lower::{self, Action, Arg, Call, Returns, Status, View};
+use crate::lower::{self, Action, Arg, Availability, Call, Returns, Status, View};
 use crate::trace::{Id, Op};
 use crate::validate::Plan;
 use crate::verdict::{Divergence, code_name};
@@ -53,9 +53,14 @@ pub fn describe_step(plan: &Plan, step: usize) -> String {
             looks.push(format!("{} must be {}", name(event), wanted.describe()))
         }
         Action::NotRun(callback) => looks.push(format!("{} must not have run", name(callback))),
-        Action::Timestamps { available, .. } => {
-            looks.push(if available { "must be in order" } else { "must not be available" }.into())
-        }
+        Action::Timestamps { available, .. } => looks.push(
+            match available {
+                Availability::Yes => "must be in order",
+                Availability::IfComplete => "must be in order if it is complete",
+                Availability::No => "must not be available",
+            }
+            .into(),
+        ),
         Action::Allocate { id, size, data, .. } => {
             parts.push(format!("{} = {size} bytes of {}", name(id), describe_data(data)))
         }

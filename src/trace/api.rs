@@ -74,14 +74,15 @@ macro_rules! with_core_functions {
         clEnqueueUnmapMemObject ". . .",
         clEnqueueMigrateMemObjects ". _ . flags",
         clEnqueueNDRangeKernel ". . _ offset global local",
-        clEnqueueMarkerWithWaitList ".",
+        clEnqueueTask ". .",
+            clEnqueueMarkerWithWaitList ".",
         clEnqueueBarrierWithWaitList ".",
         clEnqueueSVMMemcpy ". . dst src size",
         clEnqueueSVMMemFill ". . pattern pattern_size size",
         clEnqueueSVMMap ". . . . size",
         clEnqueueSVMUnmap ". .",
         clEnqueueSVMMigrateMem ". _ . _ flags",
-        clEnqueueSVMFree ". _ . _ _",
+        clEnqueueSVMFree ". _ . callback _",
     } };
 }
 pub(crate) use with_core_functions;

@@ -68,12 +68,28 @@ pub enum Command {
     Run(Id),
     /// Frees SVM allocations.
     Free(Ids),
+    /// Launches one work-item, with `clEnqueueTask`.
+    Task(Id),
+    /// Has the driver call a function, named by `callback`, that frees these SVM allocations.
+    FreeWith {
+        callback: Id,
+        allocations: Ids,
+    },
 }
 
 impl Command {
     /// A transfer of `size` consecutive bytes.
     pub fn linear(call: TransferCall, from: Place, to: Place, size: u32) -> Command {
         Command::Transfer { call, from, to, region: [size, 1, 1] }
+    }
+
+    /// The kernel and the index space of a launch or a task.
+    pub fn launched(&self) -> Option<(Id, NdRange)> {
+        match *self {
+            Command::Launch { kernel, range } => Some((kernel, range)),
+            Command::Task(kernel) => Some((kernel, NdRange::line(1, Some(1)))),
+            _ => None,
+        }
     }
 
     /// Whether the entry point takes a blocking flag.
@@ -216,7 +232,7 @@ pub struct NdRange {
     pub dimensions: u8,
     pub global: [u32; 3],
     #[serde(default, skip_serializing_if = "omit::default")]
-    pub offset: Option<[u32; 3]>,
+    pub offset: Option<[u64; 3]>,
     #[serde(default, skip_serializing_if = "omit::default")]
     pub local: Option<[u32; 3]>,
 }

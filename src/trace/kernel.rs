@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use strum::VariantArray;
 
-use super::{Access, Id, ImageKind, Pointer};
+use super::{Access, Data, Id, ImageKind, Pointer};
 
 /// One of the programs in `kernels/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,6 +48,8 @@ pub enum Function {
     WriteId,
     Load(ImageKind),
     Store(ImageKind),
+    Churn,
+    Spread,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,10 +70,12 @@ pub enum Parameter {
 }
 
 impl Function {
+    pub const MAX_PARAMETERS: usize = 10;
+
     pub fn all() -> impl Iterator<Item = Function> {
         use Function::*;
         let images = ImageKind::VARIANTS.iter().flat_map(|&kind| [Load(kind), Store(kind)]);
-        [Blend, Stamp, Mirror, AddFloat4, Accumulate, WriteId].into_iter().chain(images)
+        [Blend, Stamp, Mirror, Churn, Spread, AddFloat4, Accumulate, WriteId].into_iter().chain(images)
     }
 
     pub fn name(self) -> &'static str {
@@ -83,6 +87,8 @@ impl Function {
             Function::Blend => "blend",
             Function::Stamp => "stamp",
             Function::Mirror => "mirror",
+            Function::Churn => "churn",
+            Function::Spread => "spread",
             Function::AddFloat4 => "add_float4",
             Function::Accumulate => "accumulate",
             Function::WriteId => "write_id",
@@ -93,7 +99,9 @@ impl Function {
 
     pub fn source(self) -> Source {
         match self {
-            Function::Blend | Function::Stamp | Function::Mirror => Source::Buffers,
+            Function::Blend | Function::Stamp | Function::Mirror | Function::Churn | Function::Spread => {
+                Source::Buffers
+            }
             Function::AddFloat4 | Function::Accumulate | Function::WriteId => Source::Survey,
             Function::Load(_) | Function::Store(_) => Source::Images,
         }
@@ -111,6 +119,11 @@ impl Function {
             Function::Blend => const { &[array(ReadWrite, 4), OPTIONAL_WORDS, Value(4)] },
             Function::Stamp => const { &[array(WriteOnly, 1), Value(1), Value(2), Value(8), Value(16)] },
             Function::Mirror => const { &[array(ReadWrite, 4), Local, Local, Constant] },
+            Function::Churn => {
+                const WORD: Parameter = Value(4);
+                const { &[array(WriteOnly, 4), WORD, WORD, WORD, WORD, WORD, WORD, Value(16), WORD, Value(64)] }
+            }
+            Function::Spread => const { &[array(WriteOnly, 4), Local, Local, Value(4)] },
             Function::AddFloat4 => {
                 const { &[array(WriteOnly, 16), array(ReadOnly, 16), array(ReadOnly, 16)] }
             }
@@ -178,6 +191,8 @@ pub enum Scalar {
     Uint4([u32; 4]),
     Float(i16),
     Double(i16),
+    /// Sixteen words of noise, from this seed.
+    Uint16(u32),
 }
 
 impl Scalar {
@@ -190,11 +205,15 @@ impl Scalar {
             Scalar::Uint4(values) => SmallVec::from_slice(bytemuck::bytes_of(&values)),
             Scalar::Float(value) => SmallVec::from_slice(&f32::from(value).to_le_bytes()),
             Scalar::Double(value) => SmallVec::from_slice(&f64::from(value).to_le_bytes()),
+            Scalar::Uint16(seed) => Data::Noise(seed).to_vec(64).into(),
         }
     }
 
-    /// The bytes as four words, padded with zeros.
+    /// The bytes as four words, padded with zeros; for a wider value, its seed.
     pub fn words(self) -> [u32; 4] {
+        if let Scalar::Uint16(seed) = self {
+            return [seed, 0, 0, 0];
+        }
         let (bytes, mut words) = (self.bytes(), [0; 4]);
         bytemuck::bytes_of_mut(&mut words)[..bytes.len()].copy_from_slice(&bytes);
         words

@@ -198,6 +198,11 @@ impl Op {
         }
     }
 
+    /// A buffer with no flags.
+    pub fn plain_buffer(id: Id, context: Id, size: u32) -> Op {
+        Op::Buffer { id, context, size, flags: MemFlags::default(), host: None }
+    }
+
     /// An in-order queue with no properties.
     pub fn plain_queue(id: Id, context: Id) -> Op {
         Op::Queue { id, context, device: 0, out_of_order: false, profiling: false, with_properties: false }
@@ -231,4 +236,5 @@ pub enum Flaw {
     FormatMismatch,
     UnsetArgument,
     ArgumentSize,
+    SetTwice,
 }

@@ -23,7 +23,11 @@ macro_rules! traversals {
                     | Op::Callback { id, .. }
                     | Op::Destructor { id, .. }
                     | Op::Signal(id) => [Some(id), None],
-                    Op::Enqueue(Enqueue { command: Command::Map { id, .. }, event, .. }) => {
+                    Op::Enqueue(Enqueue {
+                        command: Command::Map { id, .. } | Command::FreeWith { callback: id, .. },
+                        event,
+                        ..
+                    }) => {
                         [Some(id), event.$as_ref()]
                     }
                     Op::Enqueue(Enqueue { event: id, .. }) | Op::Record { point: id, .. } => {
@@ -116,7 +120,9 @@ macro_rules! traversals {
                     Command::Fill { to: place, .. } | Command::Map { of: place, .. } => {
                         visit(&$($mutable)? place.memory);
                     }
-                    Command::Unmap(id) | Command::Launch { kernel: id, .. } | Command::Run(id) => visit(id),
+                    Command::Unmap(id) | Command::Launch { kernel: id, .. } => visit(id),
+                    Command::Task(id) | Command::Run(id) => visit(id),
+                    Command::FreeWith { allocations, .. } => allocations.$iter().for_each(visit),
                     Command::Migrate { objects: ids, .. } | Command::Free(ids) => ids.$iter().for_each(visit),
                     Command::Marker | Command::Barrier => {}
                 }
@@ -136,6 +142,15 @@ impl Op {
 
     pub fn defines_mut(&mut self) -> impl Iterator<Item = &mut Id> {
         self.defined_mut().into_iter().flatten()
+    }
+
+    /// What the step makes, if it does nothing else: an object, host memory or a flag.
+    pub fn made_object(&self) -> Option<Id> {
+        let acts = matches!(
+            self,
+            Op::Enqueue(_) | Op::Record { .. } | Op::Thread(_) | Op::Callback { .. } | Op::Destructor { .. }
+        );
+        self.defines().next().filter(|_| !acts)
     }
 
     pub fn refers_to(&self, id: Id) -> bool {

@@ -4,10 +4,10 @@ use enumset::{EnumSet, EnumSetType, enum_set, enum_set_union};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::{
-    Argument, Command, Devices, Enqueue, Format, HostUse, Id, ImageKind, KernelOrigin, MapMode, NdRange, Op,
-    Place, Stage, Strided,
+    Argument, Command, Devices, Enqueue, Format, Function, HostUse, Id, ImageKind, KernelOrigin, MapMode,
+    NdRange, Op, Place, Stage, Strided,
 };
-use crate::validate::{Class, Plan, Role};
+use crate::validate::{Bound, Class, Effect, Plan, Role};
 
 /// Each reads as a phrase after the name of a call; a title shows them in this order. Stored findings
 /// hold these names, so none may be renamed.
@@ -95,6 +95,12 @@ pub enum Fact {
     Bytes64K,
     #[strum(to_string = "of 1 MiB or more")]
     Bytes1M,
+    #[strum(to_string = "with a callback")]
+    WithCallback,
+    #[strum(to_string = "with an offset over 32 bits")]
+    WideOffset,
+    #[strum(to_string = "with many and wide arguments")]
+    ManyArguments,
     #[strum(to_string = "with no work-items")]
     NoItems,
     #[strum(to_string = "with no local size")]
@@ -165,7 +171,8 @@ pub type Facts = EnumSet<Fact>;
 
 impl Fact {
     /// What the plainest form of a step has. Shrinking ends with these whether or not they matter.
-    pub const PLAIN: Facts = enum_set!(Fact::DefaultPitch | Fact::NoEvent | Fact::InOrder);
+    pub const PLAIN: Facts =
+        enum_set!(Fact::DefaultPitch | Fact::NoEvent | Fact::InOrder | Fact::NullArgument);
     pub const SIZES: Facts = enum_set!(Fact::Bytes256 | Fact::Bytes4K | Fact::Bytes64K | Fact::Bytes1M);
 
     /// What is often left after shrinking only because it helps a failure to show.
@@ -197,6 +204,7 @@ impl Fact {
                 Fact::SIZES.iter().filter(|&smaller| (smaller as u8) < self as u8).collect()
             }
             LongList => SeveralEvents.into(),
+            WideOffset => Offset.into(),
             _ => Facts::new(),
         }
     }
@@ -425,7 +433,8 @@ fn of_command(plan: &Plan, index: usize, command: &Command) -> Facts {
             facts!(ToHost if to_host, Discard if discard, SeveralObjects if objects.len() > 1),
             |all, &id| all | memory(id),
         ),
-        Command::Launch { kernel, range } => {
+        Command::Launch { .. } | Command::Task(_) => {
+            let (kernel, range) = command.launched().expect("is a launch");
             plan.memories(index).fold(of_launch(plan, index, kernel, &range), |all, (id, _)| all | memory(id))
         }
         Command::Run(buffer) => {
@@ -434,6 +443,9 @@ fn of_command(plan: &Plan, index: usize, command: &Command) -> Facts {
             own_facts(plan, made) | facts!(RunAgain if earlier)
         }
         Command::Free(ref allocations) => facts!(SeveralObjects if allocations.len() > 1),
+        Command::FreeWith { ref allocations, .. } => {
+            facts!(WithCallback if true, SeveralObjects if allocations.len() > 1)
+        }
         Command::Marker | Command::Barrier => Facts::new(),
     }
 }
@@ -443,15 +455,20 @@ fn of_launch(plan: &Plan, index: usize, kernel: Id, range: &NdRange) -> Facts {
     let change = (index..plan.step_count())
         .find(|&step| matches!(plan.step(step).op, Op::SetArg { kernel: set, .. } if set == kernel));
     let made = plan.creator(kernel).map(|step| &plan.step(step).op);
+    let function = plan.objects.kernel(kernel).map(|kernel| kernel.function);
+    let has_null_source = matches!(plan.effects(index), [Effect::Launch(launch)] if launch.function == Function::Blend && launch.arguments[1] == Bound::Nothing);
     of_size(range.items())
         | facts! {
             Offset if range.offset.is_some_and(|offset| offset != [0; 3]),
             Rows if range.dimensions > 1,
             Slices if range.dimensions > 2,
             ArgumentsChange if change.is_some_and(|step| is_recorded || !plan.done_before_call(index, step)),
+            WideOffset if range.offset.is_some_and(|offset| offset.iter().any(|offset| offset >> 32 != 0)),
+            ManyArguments if function == Some(Function::Churn),
+            NullArgument if has_null_source,
             NoItems if range.items() == 0,
             FreeLocalSize if range.local.is_none(),
-            LocalMemory if matches!(made, Some(Op::Kernel { function: crate::trace::Function::Mirror, .. })),
+            LocalMemory if matches!(function, Some(Function::Mirror | Function::Spread)),
             Cloned if matches!(made, Some(Op::Kernel { origin: KernelOrigin::Clone(_), .. })),
         }
 }

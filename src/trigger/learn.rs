@@ -2,7 +2,7 @@
 //! experiments decide whether its plain traits are needed too.
 
 use super::{Fact, Pattern, Trigger};
-use crate::trace::{Api, Command, Data, Enqueue, Id, MemFlags, Op, Place, Strided, Trace};
+use crate::trace::{Api, Argument, Command, Data, Enqueue, Id, Op, Place, Strided, Trace};
 use crate::validate::{Plan, validate};
 use crate::verdict::{Divergence, Symptom};
 
@@ -136,6 +136,18 @@ fn without(plan: &Plan, step: usize, fact: Fact) -> Option<Trace> {
     let (mut trace, unused) = (plan.to_trace(), plan.trace.unused_id());
     match (fact, trace.steps.get_mut(step)?.op.inner_mut()) {
         (Fact::NoEvent, Op::Enqueue(enqueue)) => enqueue.event = Some(unused),
+        (Fact::NullArgument, _) => {
+            for step in &mut trace.steps {
+                if let Op::SetArg { value: value @ (Argument::Null | Argument::NullHandle), .. } =
+                    &mut step.op
+                {
+                    *value = Argument::Memory(unused);
+                }
+            }
+            trace
+                .steps
+                .insert(0, Op::plain_buffer(unused, Id::CONTEXT, plan.needs.object_bytes.max(4)).into());
+        }
         (Fact::DefaultPitch, op) => {
             let Command::Transfer { from, to, region, .. } = op.command_mut()? else { return None };
             for place in [from, to] {
@@ -154,13 +166,7 @@ fn with_fill_for_marker(plan: &Plan, step: usize) -> Option<Trace> {
     let Op::Enqueue(Enqueue { queue, command, .. }) = trace.steps[step].op.inner_mut() else { return None };
     *command =
         Command::Fill { to: Place::at(id, 0), region: [4, 1, 1], pattern: Data::Noise(1), pattern_size: 4 };
-    let op = Op::Buffer {
-        id,
-        context: plan.objects[*queue].context,
-        size: 4,
-        flags: MemFlags::default(),
-        host: None,
-    };
+    let op = Op::plain_buffer(id, plan.objects[*queue].context, 4);
     trace.steps.insert(step, crate::trace::Step { by, op });
     Some(trace)
 }

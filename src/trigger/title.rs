@@ -86,6 +86,7 @@ fn describe(flaw: Flaw) -> &'static str {
         Flaw::MisalignedOrigin => "a misaligned origin",
         Flaw::FormatMismatch => "different formats",
         Flaw::UnsetArgument => "an unset argument",
+        Flaw::SetTwice => "an event that is already set",
         Flaw::ArgumentSize => "a wrong argument size",
     }
 }

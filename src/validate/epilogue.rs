@@ -37,7 +37,7 @@ pub(super) fn closing_steps(walk: &Walk) -> Vec<Step> {
     }
     ops.extend(pending(&|role| role == Role::Thread));
     ops.extend(queues.iter().filter(|&&queue| walk.is_unfinished(queue)).map(|&queue| Op::Finish(queue)));
-    ops.extend(pending(&|role| matches!(role, Role::Callback { .. })));
+    ops.extend(pending(&|role| matches!(role, Role::Callback { .. } | Role::Freer { .. })));
     for mapping in mappings {
         if let Some(&queue) = queues.iter().find(|&&queue| objects[queue].context == objects[mapping].context)
         {

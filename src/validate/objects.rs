@@ -51,8 +51,17 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Thread,
-    Callback { event: Id, stage: Stage },
-    Destructor { memory: Id },
+    Callback {
+        event: Id,
+        stage: Stage,
+    },
+    Destructor {
+        memory: Id,
+    },
+    /// The callback of an enqueued free, which runs as part of the command that ends at this node.
+    Freer {
+        completion: Node,
+    },
 }
 
 #[derive(Debug)]
@@ -89,7 +98,7 @@ pub struct Event {
 pub struct Kernel {
     pub function: Function,
     pub cached: bool,
-    pub(super) arguments: [Option<Argument>; 5],
+    pub(super) arguments: [Option<Argument>; Function::MAX_PARAMETERS],
     /// Launches and clones since the last change, in a trace with threads.
     pub(super) readers: Vec<u32>,
 }
@@ -265,6 +274,7 @@ impl Objects {
                 Role::Thread => "thread",
                 Role::Callback { .. } => "callback",
                 Role::Destructor { .. } => "destructor",
+                Role::Freer { .. } => "freer",
             },
             Kind::Signal(_) => "flag",
             Kind::Context => "context",

@@ -168,6 +168,7 @@ impl Plan<'_> {
             (Some(event), _) => event.completion,
             (_, Some(Role::Callback { event, .. })) => self.completion(event),
             (_, Some(Role::Destructor { .. })) => self.objects.actor(id).expect("has a role").first,
+            (_, Some(Role::Freer { completion })) => completion,
             _ => unreachable!("only events and callbacks are polled"),
         }
     }

@@ -155,7 +155,9 @@ impl Run<'_> {
             | clRetainContext
             | clRetainCommandBufferKHR => _ = slot.references.fetch_add(1, AcqRel),
             // Another actor has stopped the run and set it.
-            clSetUserEventStatus if slot.entered.fetch_add(1, Relaxed) != 0 => return Err(Stop),
+            clSetUserEventStatus if call.refusals.is_empty() && slot.entered.fetch_add(1, Relaxed) != 0 => {
+                return Err(Stop);
+            }
             _ => {}
         }
         Ok(())
@@ -198,8 +200,9 @@ impl Run<'_> {
                 kept.as_ptr() as Word
             }
             Arg::Value(scalar) => {
-                // A 16-byte vector is aligned because nothing goes in before it.
-                scratch.put_all(bytemuck::cast::<_, [Word; 2]>(scalar.words()))
+                // A vector is aligned because nothing goes in before it.
+                let value = scalar.bytes();
+                scratch.put_bytes(value.len(), |bytes| bytes.copy_from_slice(&value))
             }
             Arg::Region(span) => scratch.put_all([span.offset as Word, span.size as Word]),
             Arg::Format(format) => scratch.put_all([format.bits() as Word]),

@@ -7,7 +7,7 @@ use cl3::layer as cl;
 use super::calls::{POISON, Scratch, is_shortage};
 use super::{Run, Stop};
 use crate::device::library::Word;
-use crate::lower::{Answer, Arg, Info, PitchBound, Status, View};
+use crate::lower::{Answer, Arg, Availability, Info, PitchBound, Status, View};
 use crate::profile::Capability;
 use crate::report::describe_answer;
 use crate::trace::{Api, Id, Pointer};
@@ -121,13 +121,21 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub(super) fn judge_timestamps(&self, step: usize, event: Id, available: bool) -> Result<(), Stop> {
+    pub(super) fn judge_timestamps(
+        &self,
+        step: usize,
+        event: Id,
+        available: Availability,
+    ) -> Result<(), Stop> {
+        if available == Availability::IfComplete && self.sample(event) != (0, cl::CL_COMPLETE) {
+            return Ok(());
+        }
         const STAGES: [&str; 5] = ["QUEUED", "SUBMIT", "START", "END", "COMPLETE"];
         let stages = if self.driver.found.info.profile.has(Capability::OpenCl20) { 5 } else { 4 };
         let (api, name, mut earlier) = (Api::clGetEventProfilingInfo, self.plan.objects.name(event), 0);
         for (index, stage) in STAGES[..stages].iter().enumerate() {
             let (code, time, _) = self.ask(api, event, cl::CL_PROFILING_COMMAND_QUEUED + index as u32, 8);
-            if !available {
+            if available == Availability::No {
                 if code != cl::CL_PROFILING_INFO_NOT_AVAILABLE {
                     let expected = format!("{api} on {name} to return CL_PROFILING_INFO_NOT_AVAILABLE");
                     self.wrong(

@@ -192,7 +192,7 @@ impl<'a> Run<'a> {
             Action::NotRun(callback) => self.judge_not_run(step, callback),
             Action::Timestamps { event, available } => return self.judge_timestamps(step, event, available),
             Action::Allocate { id, size, data, .. } => self.fill_new(id, size, data),
-            Action::Lend { host, object } => callbacks::keep_until_destroyed(self, &self.lent[&host], object),
+            Action::Lend { host, size, object } => callbacks::lend(self, host, size, object),
             Action::Store(view, data) => self.store(&view, data),
             Action::Check(view) => self.judge_bytes(step, &view),
             Action::Cached { id, function } => self

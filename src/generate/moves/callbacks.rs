@@ -1,7 +1,8 @@
 //! Event and destructor callbacks.
 
+use crate::generate::Feature;
 use crate::generate::builder::Builder;
-use crate::trace::{Ids, Op, Stage};
+use crate::trace::{Command, Enqueue, Ids, Op, Stage};
 
 impl Builder<'_> {
     pub fn callback(&mut self) -> Option<()> {
@@ -13,6 +14,9 @@ impl Builder<'_> {
         match self.dice.below(4) {
             0 => self.push_by(callback, Op::Poll(Ids::from_slice(&[event]))),
             1 => self.push_by(callback, Op::Query(event)),
+            2 if stage == Stage::Complete && self.has(Feature::Profiling) => {
+                self.push_by(callback, Op::Timestamps(event))
+            }
             _ => {}
         }
         self.nodes[node].pinned |= self.steps.last().is_some_and(|step| step.by == callback);
@@ -32,6 +36,20 @@ impl Builder<'_> {
             self.push(Op::Await(callback));
             self.learn(self.nodes[node].after);
         }
+        Some(())
+    }
+
+    /// A callback that enqueues. It has a queue of its own, since the host cannot tell when it will.
+    pub fn enqueuing_callback(&mut self) -> Option<()> {
+        let node = self.some_event().filter(|_| self.threads_started == 0)?;
+        self.threads_started += 1;
+        let (context, event) = (self.context, self.event_of(node));
+        let queue = self.define(|id| Op::plain_queue(id, context));
+        let callback = self.define(|id| Op::Callback { id, event, stage: Stage::Complete });
+        self.push_by(callback, Op::Enqueue(Enqueue::new(queue, Command::Marker)));
+        self.push_by(callback, Op::Flush(queue));
+        self.flush_for(node);
+        self.gates.helpers.push(callback);
         Some(())
     }
 

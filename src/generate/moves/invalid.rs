@@ -22,6 +22,12 @@ impl Builder<'_> {
             Flaw::OutOfBounds if self.has(Feature::SubBuffers) && self.dice.one_in(8) => {
                 self.invalid_creation(flaw)?
             }
+            Flaw::SetTwice => {
+                let context = self.has(Feature::UserEvents).then_some(self.context)?;
+                let event = self.define(|id| Op::UserEvent { id, context });
+                self.push(Op::SetEvent { event, status: 0 });
+                Op::SetEvent { event, status: 0 }
+            }
             Flaw::ArgumentSize => {
                 let value = self.dice.pick(&[Scalar::Ushort(1), Scalar::Ulong(1), Scalar::Double(1)]);
                 Op::SetArg { kernel: self.spare_kernel()?, index: 2, value: Argument::Value(value) }

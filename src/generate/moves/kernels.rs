@@ -5,7 +5,7 @@
 use crate::generate::Feature;
 use crate::generate::builder::Builder;
 use crate::generate::memory::Memory;
-use crate::generate::mix::Mix;
+
 use crate::generate::order::Made;
 use crate::generate::set::Set;
 use crate::generate::shapes::limit_pixels;
@@ -18,7 +18,7 @@ use crate::trace::{
 pub struct KernelObject {
     pub id: Id,
     pub function: Function,
-    pub arguments: [Option<Argument>; 5],
+    pub arguments: [Option<Argument>; Function::MAX_PARAMETERS],
     /// The thread that may use it while threads run.
     pub owner: Id,
     pub cached: bool,
@@ -60,7 +60,7 @@ impl Builder<'_> {
         self.kernels.push(KernelObject {
             id,
             function,
-            arguments: [None; 5],
+            arguments: Default::default(),
             owner: self.actor,
             cached,
             pinned: false,
@@ -147,14 +147,20 @@ impl Builder<'_> {
     fn index_space(&mut self, most: u32, groups: &[Option<[u32; 3]>]) -> Option<NdRange> {
         /// With no local size the driver picks one from the global size, so that is fixed.
         const FREE: [[u32; 3]; 3] = [[48, 1, 1], [6, 4, 1], [202, 1, 1]];
-        let most = most.min(if self.mix.scale > Mix::LARGE { 3 << 16 } else { 256 });
+        let is_long = self.mix.scale > 1 << 16 && self.dice.one_in(2);
+        let most = most.min(if is_long { 3 << 16 } else { 256 });
+        self.work += u64::from(most) * 4;
         let free = self.dice.pick(&FREE);
         let local = groups[self
             .dice
             .find(groups.len(), |index| groups[index].unwrap_or(free).iter().product::<u32>() <= most)?];
         let global = local.map_or(free, |local| {
-            let counts =
-                [self.dice.length(most), self.dice.pick(&[1, 2, 3, 5]), self.dice.pick(&[1, 1, 2, 3])];
+            let counts = match is_long && self.dice.one_in(2) {
+                true => [most, 1, 1],
+                false => {
+                    [self.dice.length(most), self.dice.pick(&[1, 2, 3, 5]), self.dice.pick(&[1, 1, 2, 3])]
+                }
+            };
             // A line of groups stays a line: `mirror` depends on it.
             let [z, y, x] = limit_pixels(
                 if local[0] > 4 { [1, 1, counts[0]] } else { [counts[2], counts[1], counts[0]] },
@@ -174,9 +180,11 @@ impl Builder<'_> {
     }
 
     pub fn launch(&mut self) -> Option<Made> {
-        match self.dice.below(8) {
-            0..4 => self.blend(),
-            4..7 => self.stamp(),
+        match self.dice.below(24) {
+            0..11 => self.blend(),
+            11..19 => self.stamp(),
+            19 => self.churn(0),
+            20 => self.spread(),
             _ => self.mirror(),
         }
     }
@@ -238,6 +246,56 @@ impl Builder<'_> {
             range,
             &[(bias.index, false), (target.index, true)],
         )
+    }
+
+    fn churn(&mut self, rounds: u32) -> Option<Made> {
+        let target = self.array(Access::WriteOnly, 4, |_, _, _| true)?;
+        let mut range = self.index_space(if rounds > 0 { 1 } else { target.elements }, &[Some([1; 3])])?;
+        if let Some([x, ..]) = range.offset.as_mut().filter(|_| self.profile.has(Capability::WideIds)) {
+            *x += self.dice.pick(&[0, (1 << 32) - 2, 5 << 32]);
+        }
+        let kernel = self.kernel(Function::Churn);
+        let arguments: [Argument; 10] = std::array::from_fn(|index| match index {
+            0 => target.argument,
+            7 => self.value(kernel, index, |this| Scalar::Uint4([(); 4].map(|()| this.dice.word()))),
+            8 => Argument::Value(Scalar::Uint(rounds + self.dice.below(3))),
+            9 => self.value(kernel, index, |this| Scalar::Uint16(this.dice.word() >> 16)),
+            _ => self.salt(kernel, index),
+        });
+        self.launch_with(kernel, &arguments, range, &[(target.index, true)])
+    }
+
+    fn spread(&mut self) -> Option<Made> {
+        let target = self.array(Access::WriteOnly, 4, |_, _, _| true)?;
+        let (range, words) =
+            (self.index_space(target.elements.min(4), &[Some([1; 3])])?, self.dice.length(128));
+        let (kernel, local) = (self.kernel(Function::Spread), Argument::Local(4 * words));
+        let arguments = [target.argument, local, local, Argument::Value(Scalar::Uint(words))];
+        self.launch_with(kernel, &arguments, range, &[(target.index, true)])
+    }
+
+    pub fn task(&mut self) -> Option<Made> {
+        let made = if self.dice.one_in(2) { self.blend() } else { self.stamp() }?;
+        Some(Made { command: Command::Task(made.command.launched()?.0), ..made })
+    }
+
+    /// A launch that is still running when the host next looks, and when a reader of its result is enqueued.
+    pub fn slow_launch(&mut self) -> Option<()> {
+        let made = (self.gates.is_idle() && self.dice.one_in(8)).then(|| self.churn(60_000))??;
+        let (queue, written) = (self.next_queue(), made.uses[0].0);
+        let waits = self.route(self.conflicts(&made.uses), queue);
+        let node = self.enqueue(made.command, queue, &waits, true, false);
+        self.note_uses(node, &made.uses);
+        self.flush_all();
+        self.push(Op::Settle);
+        self.poll(Set::of(node), &[]);
+        if self.has(Feature::Profiling) {
+            self.push(Op::Timestamps(self.event_of(node)));
+        }
+        self.known.current_queue = self.any_queue();
+        self.read_back(written);
+        self.flush_all();
+        Some(())
     }
 
     /// A launch with no work-items, which only orders. It needs a wait list (G-14).

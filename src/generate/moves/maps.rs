@@ -47,8 +47,13 @@ impl Builder<'_> {
                 spec.format.pixel_bytes(),
             );
         } else {
-            region = [self.byte_count(memory.size()), 1, 1];
-            of = Place::at(memory.id, self.dice.offset(memory.size() - region[0]));
+            // Programs map the same bytes again and again, and drivers keep what they staged for them.
+            let run = memory
+                .last_mapped
+                .filter(|_| self.dice.one_in(2))
+                .unwrap_or_else(|| self.byte_run(memory.size()));
+            self.memories[index].last_mapped = Some(run);
+            (of, region) = (Place::at(memory.id, run.offset), [run.size, 1, 1]);
             shape = Strided::linear(of.offset.into(), region[0].into());
         }
         let span = Span {

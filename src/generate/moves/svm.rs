@@ -1,9 +1,10 @@
 //! What is particular to shared virtual memory. Maps, migrations and launches treat it as any memory.
 
+use crate::generate::Feature;
 use crate::generate::builder::Builder;
 use crate::generate::memory::{Class, Memory};
 use crate::generate::order::Made;
-use crate::trace::{Command, Ids, Op, Span, TransferCall};
+use crate::trace::{Command, Id, Ids, Op, Span, TransferCall};
 
 impl Builder<'_> {
     pub fn svm_copy(&mut self) -> Option<Made> {
@@ -62,6 +63,17 @@ impl Builder<'_> {
             allocations.push(memory.id);
             uses.push((index, true));
         }
-        (!uses.is_empty()).then(|| _ = self.submit(Made::new(Command::Free(allocations), &uses)))
+        if uses.is_empty() {
+            return None;
+        }
+        let calls_back = self.has(Feature::Callbacks) && self.context == Id::CONTEXT && !self.dice.one_in(4);
+        let callback = calls_back.then(|| self.fresh_id());
+        let command = match callback {
+            Some(callback) => Command::FreeWith { callback, allocations },
+            None => Command::Free(allocations),
+        };
+        let node = self.submit(Made::new(command, &uses));
+        self.gates.watched.extend(callback.map(|callback| (node, callback)));
+        Some(())
     }
 }

@@ -6,7 +6,7 @@ use crate::generate::memory::Memory;
 use crate::generate::mix::Mix;
 use crate::generate::order::Made;
 use crate::profile::Capability;
-use crate::trace::{Command, Id, Ids, Op, Place, Pointer, Strided, TransferCall};
+use crate::trace::{Command, Id, Ids, Op, Place, Pointer, Span, Strided, TransferCall};
 
 impl Builder<'_> {
     /// A transfer between `memories[index]` at `place` and new host memory, which has `host_bytes` and is
@@ -97,9 +97,12 @@ impl Builder<'_> {
         (index, memory): (usize, Memory),
         writes: bool,
     ) -> Made {
-        let size =
-            if !writes && self.dice.one_in(2) { memory.size() } else { self.byte_count(memory.size()) };
-        let place = Place::at(memory.id, self.dice.offset(memory.size() - size));
+        let Span { offset, size } = if !writes && self.dice.one_in(2) {
+            Span::whole(memory.size())
+        } else {
+            self.byte_run(memory.size())
+        };
+        let place = Place::at(memory.id, offset);
         self.host_transfer(call, (index, place), Place::default(), [size, 1, 1], size, writes)
     }
 

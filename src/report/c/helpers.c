@@ -142,6 +142,13 @@ static void copy_rows(int to_image, unsigned char *image, size_t row, size_t sli
   }
 }
 
+// lend
+/* Reuses an object's host memory as soon as the driver says that the object is gone. */
+static void CL_CALLBACK reuse(cl_mem memory, void *loan) { (void)memory; memset((void *)((size_t *)loan)[0], 0x5a, ((size_t *)loan)[1]); }
+static void lend(cl_mem memory, void *host, size_t size) {
+  OK(clSetMemObjectDestructorCallback(memory, reuse, memcpy(malloc(16), (size_t[]){(size_t)host, size}, 16)));
+}
+
 // status_of
 static cl_int status_of(cl_event event) {
   cl_int status;

@@ -43,6 +43,7 @@ fn capability(capability: Capability) -> Option<&'static str> {
         ImageFromBuffer => "device_value(CL_DEVICE_IMAGE_PITCH_ALIGNMENT)",
         CoarseSvm => "device_value(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER",
         FineSvm => "device_value(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER",
+        WideIds => "device_value(CL_DEVICE_ADDRESS_BITS) == 64",
         CommandBuffers => "command_buffers_from(0)",
         RecordSvm => "command_buffers_from(4)",
         RecordInOrder => "command_buffers_from(7)",

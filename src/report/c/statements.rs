@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 
 use super::{c_string, comment};
-use crate::lower::{self, Action, Answer, Arg, Call, Returns, Status};
+use crate::lower::{self, Action, Answer, Arg, Availability, Call, Returns, Status};
 use crate::model::Model;
 use crate::report::arguments::{Printer, hex_bytes, join};
-use crate::trace::{Api, Data, Id, KernelOrigin, Op, Pointer};
+use crate::trace::{Api, Command, Data, Id, KernelOrigin, Op, Pointer};
 use crate::validate::{Kind, Plan, Role};
 use crate::verdict::{Divergence, code_name, status_name};
 
@@ -123,7 +123,7 @@ impl<'a> Writer<'a> {
     }
 
     fn function(&self, id: Id, role: Role) -> String {
-        let (name, body) = (self.printer.name(id), self.bodies.get(&id).map_or("", String::as_str));
+        let (name, mut body) = (self.printer.name(id), self.bodies.get(&id).map_or("", String::as_str));
         let (head, checks) = match role {
             _ if id == Id::MAIN => return format!("static void run{}(void) {{\n{body}}}\n\n", self.suffix),
             Role::Thread => {
@@ -146,6 +146,21 @@ impl<'a> Writer<'a> {
                 (
                     "cl_event event, cl_int status",
                     format!("event == {} && {status}", self.printer.name(event)),
+                )
+            }
+            Role::Freer { .. } => {
+                let command = self.plan.creator(id).and_then(|step| self.plan.step(step).op.command());
+                let Some(Command::FreeWith { allocations, .. }) = command else {
+                    unreachable!("only a free has one")
+                };
+                let given = allocations
+                    .iter()
+                    .enumerate()
+                    .map(|(index, &id)| format!(" && pointers[{index}] == {}", self.printer.name(id)));
+                body = "  while (count) clSVMFree(context, pointers[--count]);\n";
+                (
+                    "cl_command_queue queue, cl_uint count, void *pointers[]",
+                    format!("queue && count == {}{}", allocations.len(), given.collect::<String>()),
                 )
             }
             Role::Destructor { memory } => {
@@ -246,10 +261,13 @@ impl<'a> Writer<'a> {
             }
             Action::Status { event, wanted, dependant } => self.status(event, wanted, dependant),
             Action::NotRun(callback) => emit!(self, "EXPECT(!{}_calls);", name(callback)),
-            Action::Timestamps { event, available: true } => {
+            Action::Timestamps { event, available: Availability::IfComplete } => {
+                emit!(self, "if (status_of({0}) == CL_COMPLETE) expect_timestamps({0});", name(event))
+            }
+            Action::Timestamps { event, available: Availability::Yes } => {
                 emit!(self, "expect_timestamps({});", name(event))
             }
-            Action::Timestamps { event, available: false } => {
+            Action::Timestamps { event, available: Availability::No } => {
                 emit!(
                     self,
                     "EXPECT(clGetEventProfilingInfo({}, CL_PROFILING_COMMAND_QUEUED, 8, &(cl_ulong){{0}}, NULL) == CL_PROFILING_INFO_NOT_AVAILABLE);",
@@ -327,7 +345,9 @@ impl<'a> Writer<'a> {
                 emit!(self, "OK(pthread_join({}_handle, NULL));", name(id))
             }
             Action::Await(id) => emit!(self, "await(&{}_done);", name(id)),
-            Action::Lend { .. } => {}
+            Action::Lend { host, size, object } => {
+                emit!(self, "lend({}, {}, {size});", name(object), printer.address(host))
+            }
         }
     }
 

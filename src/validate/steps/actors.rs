@@ -2,7 +2,7 @@
 
 use super::Walk;
 use crate::rule::Rule;
-use crate::trace::{Id, Op, Stage, Step};
+use crate::trace::{Enqueue, Id, Op, Stage, Step};
 use crate::validate::objects::HostClock;
 use crate::validate::ordering::{FlushDemand, Node};
 use crate::validate::{Actor, Checked, Kind, Role};
@@ -39,19 +39,25 @@ impl Walk {
             Role::Callback { stage: Stage::Complete, .. } => {
                 let allowed = matches!(
                     step.op,
-                    Op::Check { .. } | Op::Store { .. } | Op::SetEvent { .. } | Op::Timestamps(_)
+                    Op::Check { .. }
+                        | Op::Store { .. }
+                        | Op::SetEvent { .. }
+                        | Op::Timestamps(_)
+                        | Op::Flush(_)
+                        | Op::Enqueue(Enqueue { blocking: false, .. })
                 );
                 require!(
                     self,
                     observes || allowed,
                     Evt6,
-                    "a callback may only query, check, store and set user events"
+                    "a callback may only query, check, store, set user events, flush and enqueue without blocking"
                 );
             }
             Role::Callback { .. } => {
                 require!(self, observes, Evt5, "only a COMPLETE callback may do more than query")
             }
             Role::Destructor { .. } => return self.fail(Rule::Rel3, "a destructor callback takes no steps"),
+            Role::Freer { .. } => return self.fail(Rule::Form, "the callback of a free takes no steps"),
         }
         if let Some(failed) = self.failed_event {
             let on_failed = |role| matches!(role, Role::Callback { event, .. } if event == failed);
@@ -116,6 +122,7 @@ impl Walk {
                 self.follow(earlier, Rule::Rel3);
                 self.obligations.destructors.push((memory, first));
             }
+            Role::Freer { .. } => {}
         }
         self.actors.push(id);
         self.define(id, Id::CONTEXT, Actor::starting_at(role, first, self.host_clock()))
@@ -158,6 +165,7 @@ impl Walk {
                 let completion = self.objects.event_mut(event).completion;
                 self.must_precede(completion, self.current.call, Rule::Ord8);
             }
+            Role::Freer { completion } => self.must_precede(completion, self.current.call, Rule::Ord8),
             // Events and queues may keep an object alive, so the wait is safe only once all are gone.
             Role::Destructor { .. } => {
                 let all_gone = || self.defined.iter().all(|&id| self.objects[id].released.is_some());

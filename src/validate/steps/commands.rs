@@ -3,9 +3,9 @@
 use super::Walk;
 use crate::profile::Capability;
 use crate::rule::Rule;
-use crate::trace::{Api, Command, Data, Flaw, Id, Place, Strided};
+use crate::trace::{Api, Command, Data, Flaw, Id, NdRange, Place, Strided};
 use crate::validate::effect::Mode;
-use crate::validate::{Checked, Class, Effect};
+use crate::validate::{Checked, Class, Effect, Role};
 
 impl Walk {
     pub(super) fn command(&mut self, command: &Command, queue: Id) -> Checked {
@@ -30,6 +30,22 @@ impl Walk {
             }
             &Command::Run(buffer) => self.run(buffer, queue),
             Command::Free(allocations) => self.free(allocations, context),
+            &Command::Task(kernel) => {
+                self.launch(kernel, &NdRange::line(1, Some(1)), context)?;
+                self.set_api(Api::clEnqueueTask);
+                Ok(())
+            }
+            Command::FreeWith { callback, allocations } => {
+                // The callback needs the context's handle, at a time that the trace does not choose.
+                require!(
+                    self,
+                    context == Id::CONTEXT,
+                    Svm4,
+                    "only the cached context is sure to outlive the callback"
+                );
+                self.free(allocations, context)?;
+                self.start_actor(*callback, Role::Freer { completion: self.current.done })
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Walk;
 use crate::rule::Rule;
-use crate::trace::{Data, Id, Span, Strided};
+use crate::trace::{Data, Flaw, Id, Span, Strided};
 use crate::validate::effect::Mode;
 use crate::validate::{Checked, Class, Effect, Event, Kind, Memory, Role};
 
@@ -17,7 +17,18 @@ impl Walk {
     pub(super) fn set_event(&mut self, id: Id, status: i32) -> Checked {
         let event = self.event(id)?;
         require!(self, event.queue.is_none(), Evt2, "{} is not a user event", self.name(id));
-        require!(self, event.set_by.is_none(), Evt2, "{} is set a second time", self.name(id));
+        require_or_flaw!(
+            self,
+            event.set_by.is_none(),
+            SetTwice,
+            Evt2,
+            "{} is set a second time",
+            self.name(id)
+        );
+        if self.is_invalid_call() {
+            self.follow(event.set_by, Rule::Evt2);
+            return Ok(());
+        }
         require!(self, status <= 0, Evt2, "a user event is set to 0 or to a negative status");
         if status < 0 {
             require!(

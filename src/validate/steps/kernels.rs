@@ -14,6 +14,8 @@ use crate::validate::{Bound, Checked, Effect, Kernel, Kind, Launch, Memory};
 /// The least that a device may offer, embedded profile included.
 const CONSTANT_BYTES: u32 = 1024;
 const LOCAL_BYTES: u32 = 512;
+/// The most rounds that all the work-items of a launch may churn, which the model must do too.
+const MAX_ROUNDS: u64 = 1 << 24;
 
 impl Walk {
     pub(super) fn create_program(&mut self, id: Id, context: Id, source: Source) -> Checked {
@@ -58,7 +60,8 @@ impl Walk {
         if function == Function::Store(ImageKind::D3) {
             self.need(Capability::Writes3d);
         }
-        let mut kernel = Kernel { function, cached: false, arguments: [None; 5], readers: Vec::new() };
+        let mut kernel =
+            Kernel { function, cached: false, arguments: Default::default(), readers: Vec::new() };
         let context = match origin {
             KernelOrigin::Cached => {
                 require!(
@@ -213,11 +216,7 @@ impl Walk {
                 range,
             )?);
         }
-        if let (Function::Store(_), [Bound::Pixels(_, format), .., Bound::Value([mask, ..])]) =
-            (function, &bound[..])
-        {
-            require!(self, *mask <= format.1.mask(), Img8, "the mask {mask:#x} allows values out of range");
-        }
+        self.values_suit(function, &arguments, &bound, range)?;
         self.no_aliased_uses(first_use, true)?;
         if let [Bound::Array(target), others @ ..] = &bound[..] {
             // Work-items may share an array only if each keeps to its own element of it.
@@ -241,6 +240,40 @@ impl Walk {
         Ok(())
     }
 
+    /// What some kernels ask of their by-value arguments.
+    fn values_suit(
+        &self,
+        function: Function,
+        given: &[Option<Argument>],
+        bound: &[Bound],
+        range: &NdRange,
+    ) -> Checked {
+        match (function, bound) {
+            (Function::Store(_), [Bound::Pixels(_, format), .., Bound::Value([mask, ..])]) => require!(
+                self,
+                *mask <= format.1.mask(),
+                Img8,
+                "the mask {mask:#x} allows values out of range"
+            ),
+            (Function::Churn, &[.., Bound::Value([rounds, ..]), _]) => {
+                let all = range.items().saturating_mul(rounds.into());
+                require!(self, all <= MAX_ROUNDS, Limit, "the launch has over {MAX_ROUNDS} rounds");
+            }
+            (Function::Spread, &[.., Bound::Value([words, ..])]) => {
+                let holds = |local: &Option<Argument>| matches!(local, Some(Argument::Local(bytes)) if bytes / 4 >= words);
+                require!(
+                    self,
+                    given[1..3].iter().all(holds),
+                    Ker3,
+                    "the local arrays do not hold {words} words"
+                );
+                require!(self, range.local == Some([1; 3]), Race1, "work-items would share local memory");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn index_space(&mut self, function: Function, range: &NdRange) -> Checked {
         let NdRange { dimensions, global, offset, local } = *range;
         let (offset, group) = (offset.unwrap_or([0; 3]), local.unwrap_or([1; 3]));
@@ -253,10 +286,13 @@ impl Walk {
         );
         require!(
             self,
-            (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()),
+            (0..3).all(|axis| offset[axis].checked_add(global[axis].into()).is_some()),
             Ker5,
-            "a global id may not fit size_t"
+            "a global id does not fit size_t"
         );
+        if (0..3).any(|axis| offset[axis] + u64::from(global[axis]) > u32::MAX.into()) {
+            self.need(Capability::WideIds);
+        }
         require!(
             self,
             (0..3).all(|axis| group[axis] > 0 && global[axis].is_multiple_of(group[axis])),
@@ -312,7 +348,7 @@ impl Walk {
             (Parameter::Image(access), Some(spec)) => {
                 require!(self, spec.format.1.is_unsigned(), Ker4, "the image kernels take unsigned formats");
                 let words = if let Some(Argument::Value(origin)) = next { origin.words() } else { [0; 4] };
-                let shift = range.offset.unwrap_or([0; 3]);
+                let shift = range.offset.unwrap_or([0; 3]).map(|shift| shift.min(u32::MAX.into()) as u32);
                 let origin: [u32; 3] = std::array::from_fn(|axis| words[axis].saturating_add(shift[axis]));
                 let inside =
                     (0..3).all(|axis| origin[axis].saturating_add(range.global[axis]) <= spec.size[axis]);

@@ -211,14 +211,21 @@ impl Walk {
             (_, Op::Enqueue(Enqueue { blocking: true, .. } | Enqueue { event: Some(_), .. })) => {
                 return self.fail(Rule::Form, "an invalid enqueue neither blocks nor takes an event");
             }
-            (_, Op::Enqueue(Enqueue { command: Unmap(_) | Run(_) | Free(_), .. })) => {
+            (_, Op::Enqueue(Enqueue { command: Unmap(_) | Run(_) | Free(_) | FreeWith { .. }, .. })) => {
                 return self.fail(Rule::Form, "this command cannot be made invalid");
             }
             (Flaw::NullPointer, Op::Enqueue(Enqueue { command, .. })) => {
                 matches!(command, Fill { .. }) || matches!(command, Transfer { .. }) && command.can_block()
             }
             (Flaw::WaitListCount, Op::Enqueue(_)) | (Flaw::ConflictingFlags, Op::Buffer { .. }) => true,
-            (_, Op::Enqueue(_) | Op::Buffer { .. } | Op::SubBuffer { .. } | Op::SetArg { .. }) => false,
+            (
+                _,
+                Op::Enqueue(_)
+                | Op::Buffer { .. }
+                | Op::SubBuffer { .. }
+                | Op::SetArg { .. }
+                | Op::SetEvent { status: 0, .. },
+            ) => false,
             _ => return self.fail(Rule::Form, "this step cannot be made invalid"),
         };
         let (effects, uses) = (self.effects.len(), self.uses.len());

@@ -30,6 +30,7 @@ pub mod lower;
 pub mod minimize;
 pub mod model;
 pub mod profile;
+pub mod record;
 pub mod report;
 pub mod rule;
 pub mod survey;

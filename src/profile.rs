@@ -48,6 +48,8 @@ pub enum Capability {
     SimultaneousUse,
     #[strum(to_string = "a 64-bit size_t")]
     WideIds,
+    #[strum(to_string = "programs in an intermediate language")]
+    Il,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,6 +79,8 @@ pub struct Needs {
     pub images: SmallVec<[ImageSpec; 2]>,
     /// Row pitches and bases of 2D images made from buffers, in pixels, or-ed together.
     pub image_pitches: u32,
+    /// The devices that its program binaries are for.
+    pub device_names: Vec<String>,
 }
 
 impl Profile {

@@ -96,6 +96,8 @@ rules! {
     G15 "G-15" "Retaining and Releasing Memory Objects" "A buffer is released before an image made from it.",
     G16 "G-16" "Host-Side and Device-Side Commands" "Host memory changes after the command that uses it is enqueued, but before that command can run.",
     G17 "G-17" "Reading, Writing and Copying Image Objects" "A copy takes several layers of a 1D array for the rows of another type of image.",
+    G18 "G-18" "Memory Objects" "A recorded kernel may write to memory that an unordered command uses.",
+    G19 "G-19" "Valid Usage and Undefined Behavior" "The recorded program made a call that the trace does not hold.",
 }
 
 impl fmt::Display for Rule {

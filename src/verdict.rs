@@ -118,6 +118,10 @@ pub enum Symptom {
         cause: String,
     },
     Hang,
+    /// Recorded kernels give other bytes than they do when each command is finished before the next.
+    OrderMatters,
+    /// Recorded kernels whose results are exact give other bytes than in the recording, or on the reference.
+    OtherResult,
 }
 
 impl Symptom {
@@ -125,7 +129,7 @@ impl Symptom {
     pub fn kind(&self) -> &'static str {
         use Symptom::*;
         match self {
-            WrongBytes => "bytes",
+            WrongBytes | OrderMatters | OtherResult => "bytes",
             Refused { .. } | NotRefused { .. } | NoResult { .. } => "return-code",
             StartedEarly | NotComplete | StatusRose | Overtook | BadStatus => "status",
             WrongInfo { .. } => "query",
@@ -142,11 +146,11 @@ impl Symptom {
     fn rule(&self) -> Rule {
         use Symptom::*;
         match self {
-            WrongBytes => Rule::Data,
+            WrongBytes | OtherResult => Rule::Data,
             Refused { code: cl3::layer::CL_MEM_COPY_OVERLAP, .. } => Rule::Buf3,
             Refused { .. } | NoResult { .. } | Crash { .. } => Rule::Api1,
             NotRefused { .. } => Rule::Err1,
-            StartedEarly => Rule::Ord1,
+            StartedEarly | OrderMatters => Rule::Ord1,
             NotComplete => Rule::Ord3,
             StatusRose | Overtook | BadStatus => Rule::Evt1,
             WrongInfo { .. } => Rule::Evt8,

@@ -1,5 +1,6 @@
 //! One of a campaign's jobs: a thread that keeps one worker busy and watches it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -8,7 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::leaks::LeakWatch;
-use super::{Settings, Stats};
+use super::{Checkpoint, Settings, Shard, Stats};
 use crate::device::OpenError;
 use crate::generate::Generator;
 use crate::trace::Trace;
@@ -83,7 +84,10 @@ pub struct Shared<'a> {
 }
 
 struct State {
-    next: u64,
+    /// Its unfinished ranges are those that no job has.
+    checkpoint: Checkpoint,
+    /// What is left of the range that each job has, by its end.
+    claimed: BTreeMap<u64, u64>,
     paused: bool,
     winding_up: bool,
     steering: Arc<Steering>,
@@ -98,10 +102,13 @@ impl<'a> Shared<'a> {
         settings: &'a Settings,
         generator: &'a Generator,
         steering: Steering,
+        checkpoint: Checkpoint,
     ) -> Shared<'a> {
+        let [traces, commands] = [checkpoint.traces, checkpoint.commands].map(AtomicU64::new);
         let (steering, stats) = (Arc::new(steering), settings.with_stats.then(Stats::default));
         let state = Mutex::new(State {
-            next: 0,
+            checkpoint,
+            claimed: BTreeMap::new(),
             paused: false,
             winding_up: false,
             steering,
@@ -109,7 +116,7 @@ impl<'a> Shared<'a> {
             avoided: Vec::new(),
             stats,
         });
-        let (traces, commands, inconclusive, abandoned, resumed) = Default::default();
+        let (inconclusive, abandoned, resumed) = Default::default();
         Shared { launch, settings, generator, traces, commands, inconclusive, abandoned, state, resumed }
     }
 
@@ -148,28 +155,60 @@ impl<'a> Shared<'a> {
         (state.avoided.clone(), state.stats.clone())
     }
 
-    /// A trace as it ran.
-    fn trace(&self, number: u64, steering: &Steering) -> Option<Trace> {
+    pub fn checkpoint(&self) -> Checkpoint {
+        let state = self.state();
+        let mut checkpoint = state.checkpoint.clone();
+        checkpoint.unfinished.extend(state.claimed.iter().map(|(&end, &start)| start..end));
+        checkpoint
+    }
+
+    fn shard(&self) -> Shard {
+        self.settings.shard.unwrap_or(Shard::WHOLE)
+    }
+
+    /// The trace at a position in the shard, as it ran.
+    fn trace(&self, position: u64, steering: &Steering) -> Option<Trace> {
         Some(
             steering
-                .plan(self.generator.numbered(self.settings.seed, number), |_| {})
+                .plan(self.generator.numbered(self.settings.seed, self.shard().number(position)), |_| {})
                 .ok()??
                 .trace
                 .into_owned(),
         )
     }
 
-    /// Waits out a pause, and refills `numbers` if they are used up.
-    fn claim(&self, numbers: &mut Range<u64>) -> Option<Arc<Steering>> {
+    /// Notes what a job has done, waits out a pause, and refills `positions` if they are used up.
+    fn claim(&self, positions: &mut Range<u64>, (traces, commands): (u64, u64)) -> Option<Arc<Steering>> {
+        let mut state = self.state();
+        // An abandoned batch ends nobody knows where.
+        if !self.abandoned.load(Relaxed) {
+            state.checkpoint.traces += traces;
+            state.checkpoint.commands += commands;
+            state.claimed.remove(&positions.end);
+            state.claimed.extend((!positions.is_empty()).then_some((positions.end, positions.start)));
+        }
         let mut state = self
             .resumed
-            .wait_while(self.state(), |state| state.paused && !state.winding_up)
+            .wait_while(state, |state| state.paused && !state.winding_up)
             .unwrap_or_else(PoisonError::into_inner);
-        if numbers.is_empty() {
-            *numbers = state.next..(state.next + BATCH_TRACES).min(self.settings.traces.unwrap_or(u64::MAX));
-            state.next = numbers.end;
+        if state.winding_up {
+            return None;
         }
-        (!state.winding_up && !numbers.is_empty()).then(|| state.steering.clone())
+        if positions.is_empty() {
+            let (checkpoint, limit) = (
+                &mut state.checkpoint,
+                self.settings.traces.map_or(u64::MAX, |traces| self.shard().share_of(traces)),
+            );
+            *positions = checkpoint.unfinished.pop().unwrap_or_else(|| {
+                let end = (checkpoint.next + BATCH_TRACES).min(limit).max(checkpoint.next);
+                std::mem::replace(&mut checkpoint.next, end)..end
+            });
+            if positions.is_empty() {
+                return None;
+            }
+            state.claimed.insert(positions.end, positions.start);
+        }
+        Some(state.steering.clone())
     }
 }
 
@@ -179,7 +218,9 @@ pub struct Job<'a> {
     worker: Option<Worker>,
     /// The next worker, which starts up while a failure is triaged.
     spare: Option<Worker>,
-    numbers: Range<u64>,
+    positions: Range<u64>,
+    /// The traces and commands that the checkpoint does not have yet.
+    done: (u64, u64),
     history: History,
     leaks: LeakWatch,
     /// The worker's totals that are already in the campaign's.
@@ -196,7 +237,8 @@ impl<'a> Job<'a> {
             sender,
             worker: Some(worker),
             spare: None,
-            numbers: 0..0,
+            positions: 0..0,
+            done: (0, 0),
             history,
             leaks,
             counted: (0, 0),
@@ -205,7 +247,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn run(mut self) {
-        while let Some(steering) = self.shared.claim(&mut self.numbers) {
+        while let Some(steering) = self.shared.claim(&mut self.positions, std::mem::take(&mut self.done)) {
             if let Err(error) = self.run_batch(steering) {
                 return self.tell(Message::Broken(error));
             }
@@ -227,12 +269,13 @@ impl<'a> Job<'a> {
         };
         worker.ready()?;
         worker.board().pause.store(false, Relaxed);
-        worker.board().current.store(self.numbers.start, Relaxed);
-        let (options, numbers) = (*generator.options(), self.numbers.clone());
+        worker.board().current.store(self.positions.start, Relaxed);
+        let (options, positions) = (*generator.options(), self.positions.clone());
         worker.send(&Request::Fuzz(Batch {
             options,
             seed: settings.seed,
-            numbers,
+            shard: self.shared.shard(),
+            positions,
             steering: (*steering).clone(),
             with_stats: settings.with_stats,
         }));
@@ -270,7 +313,7 @@ impl<'a> Job<'a> {
                 }
                 Event::Lost { reason, .. } => {
                     // The trace gets one more try, since it may be what made the system kill the worker.
-                    self.numbers.start = worker.current() + u64::from(self.mishaps > 0);
+                    self.positions.start = worker.current() + u64::from(self.mishaps > 0);
                     return self.mishap(reason).map(|()| false);
                 }
                 Event::Quiet(_) if self.shared.abandoned.load(Relaxed) => return Ok(false),
@@ -308,9 +351,14 @@ impl<'a> Job<'a> {
 
     fn count(&mut self, worker: &Worker) {
         let totals = (worker.board().traces.load(Relaxed), worker.board().commands.load(Relaxed));
-        self.shared.traces.fetch_add(totals.0 - self.counted.0, Relaxed);
-        self.shared.commands.fetch_add(totals.1 - self.counted.1, Relaxed);
+        self.add(totals.0 - self.counted.0, totals.1 - self.counted.1);
         self.counted = totals;
+    }
+
+    fn add(&mut self, traces: u64, commands: u64) {
+        self.shared.traces.fetch_add(traces, Relaxed);
+        self.shared.commands.fetch_add(commands, Relaxed);
+        self.done = (self.done.0 + traces, self.done.1 + commands);
     }
 
     fn end_batch(
@@ -326,21 +374,30 @@ impl<'a> Job<'a> {
             state.stats.iter_mut().zip(end.stats).for_each(|(total, more)| total.merge(more));
         }
         match end.verdict {
+            Verdict::Agrees if self.done.1 == 0 && end.next - self.positions.start == BATCH_TRACES => {
+                return Err(OpenError::Unavailable(
+                    "steering round the findings so far leaves no command to run".into(),
+                )
+                .into());
+            }
             Verdict::Agrees => self.mishaps = 0,
             Verdict::Inconclusive(reason) | Verdict::Unsupported(reason) if !self.shared.launch.careful => {
-                if end.next - self.numbers.start > 8 {
+                if end.next - self.positions.start > 8 {
                     self.mishaps = 0;
                 }
                 self.shared.inconclusive.fetch_add(1, Relaxed);
-                self.mishap(format!("trace {} proves nothing: {reason}", end.next - 1))?;
+                self.mishap(format!(
+                    "trace {} proves nothing: {reason}",
+                    self.shared.shard().number(end.next - 1)
+                ))?;
             }
             verdict => {
                 self.report(worker, end.next - 1, verdict, steering, false, false);
                 return Ok(false);
             }
         }
-        self.history.0.push((self.numbers.start..end.next, steering.clone()));
-        self.numbers.start = end.next;
+        self.history.0.push((self.positions.start..end.next, steering.clone()));
+        self.positions.start = end.next;
         let resident = worker.usage().resident_bytes;
         self.leaks
             .sample(self.counted.0, resident, worker.open_files())
@@ -378,7 +435,7 @@ impl<'a> Job<'a> {
                 .for_each(|spare| spare.send(&Request::Warm(vec![self.shared.generator.warm_up()])));
         }
         let mut history = self.history.clone();
-        history.0.push((self.numbers.start..number, steering.clone()));
+        history.0.push((self.positions.start..number, steering.clone()));
         // A driver thread can crash between traces; the next one then stands in, with its history.
         let trace = self.shared.trace(number, steering).unwrap_or_default();
         if let Verdict::Diverges(divergence) = &mut verdict {
@@ -386,17 +443,24 @@ impl<'a> Job<'a> {
         }
         let (commands, (sender, answers)) = (trace.generated_commands() as u64, mpsc::channel());
         self.tell(Message::Failed(
-            Box::new(Suspect { number, trace, verdict, log: worker.log(), busy, provisional, history }),
+            Box::new(Suspect {
+                number: self.shared.shard().number(number),
+                trace,
+                verdict,
+                log: worker.log(),
+                busy,
+                provisional,
+                history,
+            }),
             sender,
         ));
         let answer = answers.recv().unwrap_or(Answer::Dealt);
         match answer {
             Answer::Dealt => {
-                self.numbers.start = number + 1;
-                self.shared.traces.fetch_add(1, Relaxed);
-                self.shared.commands.fetch_add(commands, Relaxed);
+                self.positions.start = number + 1;
+                self.add(1, commands);
             }
-            Answer::RunAgain => self.numbers.start = number,
+            Answer::RunAgain => self.positions.start = number,
             Answer::KeepWaiting => {}
         }
         answer

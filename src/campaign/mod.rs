@@ -2,27 +2,36 @@
 
 mod job;
 mod leaks;
+mod merge;
 mod pairings;
+mod shard;
 mod stats;
+mod summary;
 mod triage;
 
+pub use merge::{Merged, merge};
 pub use pairings::{ObjectKind, Pairing};
+pub use shard::{Checkpoint, Shard};
 pub use stats::Stats;
+pub use summary::{Line, Summary};
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
 use crate::device::{DeviceInfo, OpenError};
-use crate::finding::{Entry, Identity, Known, Store};
+use crate::finding::{Entry, Known, SUMMARY_FILE, Store};
 use crate::generate::{Generator, Options};
-use crate::interrupt;
 use crate::worker::{Launch, Runner, Worker};
+use crate::{file, interrupt, report};
 use job::{Job, Message, Shared};
 use triage::Triage;
+
+/// Generated traces need a small part of this.
+const MAX_FUZZING_BYTES: u64 = 2 << 30;
+/// The most work that a killed shard has to do again.
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -31,6 +40,8 @@ pub struct Settings {
     /// Bounds [`Summary::seconds`].
     pub time: Option<Duration>,
     pub traces: Option<u64>,
+    /// A shard resumes from the summary in `out`.
+    pub shard: Option<Shard>,
     pub jobs: usize,
     pub out: PathBuf,
     /// Earlier `--out` folders.
@@ -53,68 +64,13 @@ impl Settings {
             seed,
             time: None,
             traces: None,
+            shard: None,
             jobs: 1,
             out,
             known: Vec::new(),
             first: false,
             shrink_time,
             with_stats: false,
-        }
-    }
-}
-
-/// The contents of `summary.json`.
-#[derive(Clone, Debug, Serialize)]
-pub struct Summary {
-    pub device: String,
-    pub driver: Identity,
-    pub seed: u64,
-    pub options: Options,
-    pub traces: u64,
-    /// The generated enqueues of the traces that were run and judged.
-    pub commands: u64,
-    /// Wall time less shrinking.
-    pub seconds: f64,
-    pub shrink_seconds: f64,
-    pub findings: Vec<Line>,
-    pub known: Vec<Line>,
-    /// Traces that proved nothing, and stalls that turned out to end.
-    pub inconclusive: u64,
-    pub slow: u64,
-    pub suspected_leaks: Vec<String>,
-    /// False until the campaign has ended.
-    pub finished: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stats: Option<Stats>,
-}
-
-/// One finding in a summary.
-#[derive(Clone, Debug, Serialize)]
-pub struct Line {
-    pub title: String,
-    pub kind: String,
-    pub folder: String,
-    pub commands: usize,
-    pub found_after_seconds: f64,
-    /// How often it was met again, and how many traces were steered round it.
-    pub hits: u64,
-    pub avoided: u64,
-    /// What is steered round.
-    pub avoiding: Vec<String>,
-}
-
-impl From<&Entry> for Line {
-    fn from(entry: &Entry) -> Line {
-        let record = &entry.record;
-        Line {
-            title: record.title.clone(),
-            kind: record.kind.clone(),
-            folder: entry.folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            commands: record.commands,
-            found_after_seconds: record.found_after_seconds,
-            hits: entry.hits,
-            avoided: entry.avoided,
-            avoiding: record.triggers.iter().map(|trigger| trigger.key.to_string()).collect(),
         }
     }
 }
@@ -130,9 +86,13 @@ pub enum News<'a> {
 
 pub fn run(launch: &Launch, settings: &Settings, tell: &mut dyn FnMut(News)) -> anyhow::Result<Summary> {
     let start = Instant::now();
-    let known = Known::load(&settings.known)?;
+    let mut known = Known::load(&settings.known)?;
     let jobs = if launch.careful { 1 } else { settings.jobs.max(1) };
-    let fuzzing = Launch { batch: true, ..launch.clone() };
+    let fuzzing = Launch {
+        batch: true,
+        max_resident_bytes: launch.max_resident_bytes.min(MAX_FUZZING_BYTES),
+        ..launch.clone()
+    };
     let mut workers = (0..jobs).map(|_| Worker::spawn(&fuzzing)).collect::<Result<Vec<_>, _>>()?;
     let device = workers[0].ready()?.clone();
     let generator = Generator::new(
@@ -142,10 +102,47 @@ pub fn run(launch: &Launch, settings: &Settings, tell: &mut dyn FnMut(News)) -> 
     let store = Store::open(&settings.out)?;
     tell(News::Started(&device));
 
-    let shared = Shared::new(&fuzzing, settings, &generator, known.steering());
+    let earlier = file::read_json::<Summary>(&settings.out.join(SUMMARY_FILE)).ok().filter(|earlier| {
+        settings.shard.is_some()
+            && (earlier.shard, earlier.seed) == (settings.shard, settings.seed)
+            && earlier.options == *generator.options()
+            && earlier.driver.driver == device.driver
+    });
+    match &earlier {
+        Some(earlier) => {
+            tell(News::Note(&format!(
+                "resuming after {}",
+                report::totals(earlier.traces, earlier.commands, earlier.seconds)
+            )));
+            let own = store.findings()?.0.into_iter().filter(|entry| entry.record.seed == settings.seed);
+            known.0.extend(own.map(|entry| Entry { is_new: true, ..entry }));
+        }
+        None => store.keep_earlier_summary()?,
+    }
+    let checkpoint = earlier.as_ref().and_then(|earlier| earlier.checkpoint.clone()).unwrap_or_default();
+    let shared = Shared::new(&fuzzing, settings, &generator, known.steering(), checkpoint);
     let triage = Triage::new(Runner::for_device(launch, device), known, store, settings);
-    let mut campaign = Campaign { settings, shared: &shared, triage, start, leaks: Vec::new(), halted: None };
+    let seconds = |pick: fn(&Summary) -> f64| {
+        earlier
+            .as_ref()
+            .and_then(|earlier| Duration::try_from_secs_f64(pick(earlier)).ok())
+            .unwrap_or_default()
+    };
+    let before = [seconds(|earlier| earlier.seconds), seconds(|earlier| earlier.shrink_seconds)];
+    let mut campaign = Campaign {
+        settings,
+        shared: &shared,
+        triage,
+        start,
+        before,
+        saved: (start, None),
+        leaks: Vec::new(),
+        halted: None,
+    };
     campaign.save(false)?;
+    if campaign.is_at_bound() {
+        shared.wind_up();
+    }
     let (sender, messages) = mpsc::channel();
     let outcome = std::thread::scope(|scope| {
         for worker in workers {
@@ -157,7 +154,12 @@ pub fn run(launch: &Launch, settings: &Settings, tell: &mut dyn FnMut(News)) -> 
         let _abandon = scopeguard::guard((), |()| shared.abandon());
         campaign.supervise(messages, tell)
     });
-    let summary = campaign.save(outcome.is_ok())?;
+    let is_stopped_shard = settings.shard.is_some() && (interrupt::requested() || campaign.halted.is_some());
+    let summary = match (campaign.save(outcome.is_ok() && !is_stopped_shard), &outcome) {
+        // The first error says what was being kept when the disk filled.
+        (Err(_), Err(_)) => return outcome.and(Err(anyhow::anyhow!("the summary cannot be written"))),
+        (summary, _) => summary?,
+    };
     let halted = campaign.halted.map(|reason| OpenError::Unavailable(reason).into());
     match outcome.err().or(halted) {
         // What was found before stands, and decides the result.
@@ -175,6 +177,10 @@ struct Campaign<'a> {
     shared: &'a Shared<'a>,
     triage: Triage<'a>,
     start: Instant,
+    /// The time that a resumed shard had spent on fuzzing, and on shrinking.
+    before: [Duration; 2],
+    /// When the summary was last written, and how many findings the index then had.
+    saved: (Instant, Option<usize>),
     leaks: Vec<String>,
     /// Why the campaign could not go on.
     halted: Option<String>,
@@ -182,7 +188,12 @@ struct Campaign<'a> {
 
 impl Campaign<'_> {
     fn elapsed(&self) -> Duration {
-        self.start.elapsed().saturating_sub(self.triage.spent)
+        self.before[0] + self.start.elapsed().saturating_sub(self.triage.spent)
+    }
+
+    fn is_at_bound(&self) -> bool {
+        self.settings.time.is_some_and(|time| self.elapsed() >= time)
+            || self.settings.first && self.new_findings() > 0
     }
 
     fn new_findings(&self) -> usize {
@@ -234,8 +245,11 @@ impl Campaign<'_> {
                     Message::Failed(suspect, _) => self.triage.keep_unshrunk(&suspect, tell),
                     _ => Ok(()),
                 });
-            } else if self.settings.time.is_some_and(|time| elapsed >= time) {
+            } else if self.is_at_bound() {
                 self.shared.wind_up();
+            }
+            if self.saved.0.elapsed() >= SAVE_INTERVAL {
+                self.save(false)?;
             }
         }
     }
@@ -255,7 +269,9 @@ impl Campaign<'_> {
             traces: self.shared.traces.load(Relaxed),
             commands: self.shared.commands.load(Relaxed),
             seconds: self.elapsed().as_secs_f64(),
-            shrink_seconds: self.triage.spent.as_secs_f64(),
+            shrink_seconds: (self.before[1] + self.triage.spent).as_secs_f64(),
+            shard: self.settings.shard,
+            checkpoint: self.settings.shard.map(|_| self.shared.checkpoint()),
             findings: lines(true),
             known: lines(false),
             inconclusive: self.shared.inconclusive.load(Relaxed),
@@ -265,6 +281,13 @@ impl Campaign<'_> {
             stats: stats.map(|stats| stats.concluded(&device.profile, self.shared.generator.options())),
         };
         self.triage.store.write_summary(&summary)?;
+        let findings = Some(summary.findings.len());
+        if std::mem::replace(&mut self.saved, (Instant::now(), findings)).1 != findings || finished {
+            let totals = report::totals(summary.traces, summary.commands, summary.seconds);
+            self.triage
+                .store
+                .write_index(&[format!("Seed {} on {}: {totals}", summary.seed, summary.driver)])?;
+        }
         Ok(summary)
     }
 }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::job::{Answer, Shared, Suspect};
 use super::{News, Settings};
+use crate::file::Encoding;
 use crate::finding::{Discovery, Entry, Known, Record, Store};
 use crate::minimize::{self, Failure, Minimized, Outcome};
 use crate::trace::Case;
@@ -80,7 +81,8 @@ impl<'a> Triage<'a> {
 
         tell(News::Shrinking { trace_number: suspect.number, kind: divergence.symptom.kind() });
         let (start, original) = (Instant::now(), self.case_of(suspect));
-        let held = self.store.hold(&original)?;
+        // If this fails, so will the finding, whose error then holds the shrunk trace.
+        let held = self.store.hold(&original).ok();
         let allowance = self.settings.shrink_time.saturating_mul(SHRINK_ALLOWANCE) + 2 * elapsed;
         let time =
             if self.spent < allowance { self.settings.shrink_time } else { self.settings.shrink_time / 30 };
@@ -101,7 +103,7 @@ impl<'a> Triage<'a> {
                 Answer::Dealt
             }
         };
-        std::fs::remove_file(held)?;
+        held.iter().try_for_each(std::fs::remove_file)?;
         if answer == Answer::KeepWaiting {
             shared.grow_patient();
         }
@@ -181,8 +183,14 @@ impl<'a> Triage<'a> {
         tell: &mut dyn FnMut(News),
     ) -> anyhow::Result<()> {
         let record = Record::new(minimized, self.runner.device(), discovery)?;
-        let folder = self.store.add(&record, minimized, original)?;
-        let entry = Entry { record, folder, is_new: true, hits: 0, avoided: 0 };
+        let folder = self.store.add(&record, minimized, original).inspect_err(|_| {
+            let text = String::from_utf8_lossy(&Encoding::Text.encode(&minimized.case)).into_owned();
+            tell(News::Note(&format!(
+                "'{}' cannot be saved. Keep this as a .ron file:\n{text}",
+                record.title
+            )));
+        })?;
+        let entry = Entry::new(record, folder, true);
         tell(News::Found(&entry));
         self.known.0.push(entry);
         Ok(())

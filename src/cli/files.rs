@@ -1,4 +1,4 @@
-//! The commands that make, check and convert trace files.
+//! The commands that make, list and convert trace files.
 
 use std::path::PathBuf;
 
@@ -12,13 +12,13 @@ use clshake::profile::Profile;
 use clshake::report::{self, Annotation};
 
 use clshake::trace::Case;
-use clshake::validate::{validate, validate_case};
+use clshake::validate::validate;
 use clshake::worker::Runner;
 
 use serde_json::json;
 
-use super::shared::{Generation, OneDevice, load_defined, print_json, printable, trace_files};
-use super::{Exit, complain};
+use super::Exit;
+use super::shared::{Generation, OneDevice, load_defined, print_json, printable};
 
 #[derive(Args)]
 pub struct Generate {
@@ -63,62 +63,6 @@ impl Generate {
             say!("{}: {commands} commands in {steps} steps, for {device}", self.output.display());
         }
         Ok(Exit::Clean)
-    }
-}
-
-#[derive(Args)]
-pub struct Validate {
-    /// Trace files, or folders of them
-    #[arg(required = true, value_name = "FILE")]
-    paths: Vec<PathBuf>,
-}
-
-impl Validate {
-    pub fn run(self, json: bool) -> anyhow::Result<Exit> {
-        let (mut exit, mut rows) = (Exit::Clean, Vec::new());
-        for path in trace_files(&self.paths)? {
-            let file = path.to_string_lossy();
-            let case = match file::load(&path) {
-                Ok(case) => case,
-                Err(error) => {
-                    exit = exit.and(complain(&error));
-                    rows.push(
-                        json!({"file": file, "verdict": "unreadable", "message": format!("{error:#}")}),
-                    );
-                    continue;
-                }
-            };
-            let (row, line) = match validate_case(&case) {
-                Ok(grey) if grey.is_empty() => (json!({"file": file, "verdict": "legal"}), "legal".into()),
-                Ok(grey) => {
-                    let areas: Vec<_> =
-                        grey.iter().map(|rule| format!("{rule}: {}", rule.statement())).collect();
-                    (
-                        json!({"file": file, "verdict": "grey", "rules": grey.iter().collect::<Vec<_>>()}),
-                        format!("grey: {}", areas.join(" ")),
-                    )
-                }
-                Err(violation) => {
-                    exit = exit.and(Exit::Diverged);
-                    let rule = violation.rule;
-                    let row = json!({"file": file, "verdict": "undefined", "step": violation.step, "other_step": violation.other, "rule": rule, "message": violation.message});
-                    let section = if rule.section().is_empty() {
-                        String::new()
-                    } else {
-                        format!(" [{}]", rule.section())
-                    };
-                    (row, format!("undefined: {violation}\n  {}{section}", rule.statement()))
-                }
-            };
-            rows.push(row);
-            if !json {
-                say!("{}: {line}", printable(&file));
-            }
-        }
-        if json {
-            print_json(&rows)?;
-        }
-        Ok(exit)
     }
 }
 

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use clshake::campaign::{self, News, Settings, Summary};
+use clshake::campaign::{self, News, Settings, Shard, Summary};
 use clshake::finding::Entry;
 use clshake::generate::Options;
 use clshake::interrupt;
+use clshake::report::{percent, totals};
 use indicatif::{HumanCount, ProgressBar};
 
 use super::Exit;
@@ -20,7 +21,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Fuzz {
-    /// [default: random]
+    /// [default: random; 0 for a shard]
     #[arg(long)]
     seed: Option<u64>,
     /// Stop after this long, such as 60s; shrinking is extra [default: run until Ctrl-C]
@@ -29,6 +30,9 @@ pub struct Fuzz {
     /// Stop after this many traces
     #[arg(long, value_name = "N")]
     traces: Option<u64>,
+    /// Run only this share of the seed's traces, and of --traces. Given the same --out again, it resumes
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
     /// Worker processes [default: half the processors, up to 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
@@ -59,7 +63,11 @@ impl Fuzz {
         let default_jobs = std::thread::available_parallelism().map_or(1, NonZero::get).div_ceil(2).min(8);
         let settings = Settings {
             options: self.generation.options(Options::MAX_BYTES)?,
-            seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
+            seed: self
+                .seed
+                .or(self.shard.map(|_| 0))
+                .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
+            shard: self.shard,
             time: self.time,
             traces: self.traces,
             jobs: self.jobs.map_or(default_jobs, usize::from),
@@ -130,30 +138,17 @@ impl Display {
     }
 }
 
-fn totals(traces: u64, commands: u64, seconds: f64) -> String {
-    let rate = HumanCount((commands as f64 / seconds.max(1e-3)) as u64);
-    format!("{seconds:.1} s, {} traces, {} commands ({rate}/s)", HumanCount(traces), HumanCount(commands))
-}
-
 fn describe(Entry { record, folder, .. }: &Entry) -> String {
     let rate = if record.reproduced {
         format!("fails {} of passes", percent(record.hit_rate))
     } else {
         "seen once".into()
     };
-    let place = folder.join("report.md");
+    let [report, program] = ["report.md", "repro.c"].map(|name| folder.join(name).display().to_string());
     format!(
-        "\nFOUND: {}\n  {}\n  {} command(s), {rate}\n  {}",
-        record.title,
-        record.divergence,
-        record.commands,
-        place.display()
+        "\nFOUND: {}\n  {}\n  {} command(s), {rate}\n  {report}\n  {program}",
+        record.title, record.divergence, record.commands
     )
-}
-
-pub fn percent(rate: f64) -> String {
-    let decimals = (1.0 - (100.0 * rate).log10()).clamp(0.0, 6.0) as usize;
-    format!("{:.decimals$}%", 100.0 * rate, decimals = if rate == 0.0 { 0 } else { decimals })
 }
 
 fn print_summary(summary: &Summary, settings: &Settings) {

@@ -8,17 +8,17 @@ use arbitrary::Unstructured;
 use clap::Args;
 use clshake::device::OpenError;
 use clshake::file::{self, Encoding};
-use clshake::finding::{Discovery, Known, Record};
+use clshake::finding::{Discovery, Known, Record, Store};
 use clshake::generate::Generator;
 use clshake::minimize::{self, Failure, Outcome};
 use clshake::trace::Case;
 use clshake::verdict::Verdict;
 use clshake::worker::{Halt, Patience, Runner};
-use clshake::{harness, interrupt};
+use clshake::{harness, interrupt, report};
 
 use super::Exit;
-use super::fuzz::percent;
-use super::shared::{Generation, OneDevice, load_defined, parse_time, print_json, printable};
+
+use super::shared::{Generation, Kernels, OneDevice, load_defined, parse_time, print_json, printable};
 
 #[derive(Args)]
 pub struct Minimize {
@@ -30,6 +30,11 @@ pub struct Minimize {
     /// The most time to spend shrinking; the best so far is kept
     #[arg(long, default_value = "60s", value_parser = parse_time)]
     time: Duration,
+    /// Also write a finding, with its report and C program, in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    kernels: Kernels,
     #[command(flatten)]
     target: OneDevice,
     #[command(flatten, next_help_heading = "How an artifact was made")]
@@ -54,8 +59,10 @@ impl Minimize {
         // Any bytes are an artifact, so a file is taken for one only if nothing says that it is a trace.
         let bytes = file::read(&self.file)?;
         if Encoding::of(&self.file).is_some() || file::looks_like_a_trace(&bytes) {
-            let case = load_defined(&self.file)?;
-            let runner = Runner::new(&self.target.launch(case.device.clone())?)?;
+            let mut case = load_defined(&self.file)?;
+            let launch = self.kernels.apply(self.target.launch(case.device.clone())?);
+            self.kernels.prepare(&mut case, &launch)?;
+            let runner = Runner::new(&launch)?;
             return Ok((case, runner));
         }
         eprintln!("reading {} as a libFuzzer artifact", self.file.display());
@@ -68,7 +75,8 @@ impl Minimize {
     }
 
     fn shrink(&self, case: Case, runner: &mut Runner, json: bool) -> anyhow::Result<Exit> {
-        let (start, before) = (Instant::now(), case.trace.commands());
+        let (start, before, original) = (Instant::now(), case.trace.commands(), case.clone());
+        let store = self.out.as_deref().map(Store::open).transpose()?;
         // A file that asks for no repeats may still hold an intermittent failure.
         let mut trial = runner.trial(&case, case.repeat.max(1).into(), Duration::MAX, Patience::Full)?;
         if trial.verdict == Verdict::Agrees {
@@ -110,6 +118,16 @@ impl Minimize {
             runner.device(),
             Discovery { shrink_seconds: start.elapsed().as_secs_f64(), ..Discovery::default() },
         )?;
+        let folder = store.map(|store| store.add(&record, &minimized, &original)).transpose()?;
+        match (report::foreign_contents(&minimized.case.trace), report::foreign_contents(&original.trace)) {
+            (Some(contents), _) => {
+                eprintln!("Before you share it: the minimized trace still holds {contents}.")
+            }
+            (None, Some(_)) => {
+                eprintln!("The minimized trace holds none of the application's kernels or data.")
+            }
+            (None, None) => {}
+        }
         if json {
             print_json(&record)?;
         } else {
@@ -118,8 +136,9 @@ impl Minimize {
                 "{}: {before} -> {} command(s), fails {} of passes",
                 self.output.display(),
                 record.commands,
-                percent(record.hit_rate)
+                report::percent(record.hit_rate)
             );
+            folder.iter().for_each(|folder| say!("{}", folder.join("report.md").display()));
         }
         Ok(Exit::Diverged)
     }

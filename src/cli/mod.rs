@@ -11,12 +11,16 @@ macro_rules! say {
 mod devices;
 mod files;
 mod fuzz;
+mod manual;
+mod merge;
 mod minimize;
+mod record;
 mod replay;
 mod shared;
 mod survey;
+mod validate;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use clshake::device::OpenError;
 
 const EXIT_HELP: &str = "Exit status: 0 nothing new diverged; 1 a divergence (for validate: an undefined trace); \
@@ -43,7 +47,7 @@ enum Command {
     /// Write one generated trace
     Generate(files::Generate),
     /// Check that traces are legal OpenCL programs; needs no device
-    Validate(files::Validate),
+    Validate(validate::Validate),
     /// Run traces, and print the verdict and the hit rate
     Replay(replay::Replay),
     /// Shrink a diverging trace or a libFuzzer artifact
@@ -52,6 +56,14 @@ enum Command {
     Show(files::Show),
     /// Convert a trace to .cltrace, .ron, .c or .svg
     Export(files::Export),
+    /// Run a program, and capture its OpenCL calls as a trace
+    Record(record::Record),
+    /// Join campaigns, and group their equal findings
+    Merge(merge::Merge),
+    /// Print a script that completes commands in a shell
+    Completions(manual::Completions),
+    /// Print the manual page
+    Man,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +96,10 @@ pub fn main() -> Exit {
         Command::Minimize(command) => command.run(json),
         Command::Show(command) => command.run(json),
         Command::Export(command) => command.run(json),
+        Command::Record(command) => command.run(json),
+        Command::Merge(command) => command.run(json),
+        Command::Completions(command) => command.run(Cli::command()),
+        Command::Man => manual::man(Cli::command()),
     };
     result.unwrap_or_else(|error| complain(&error))
 }

@@ -11,8 +11,8 @@ use clshake::file;
 use clshake::generate::{Feature, Grey, Options, parse_max_bytes};
 use clshake::trace::Case;
 use clshake::validate::validate_case;
-use clshake::worker::Launch;
 pub use clshake::worker::parse_time;
+use clshake::worker::{Launch, Runner};
 use enumset::EnumSet;
 
 #[derive(Args)]
@@ -64,6 +64,36 @@ pub struct OneDevice {
 impl OneDevice {
     pub fn launch(&self, preferred: Option<String>) -> anyhow::Result<Launch> {
         self.driver.launch(self.device.clone(), preferred)
+    }
+}
+
+/// The flags for traces that carry a recorded program's kernels.
+#[derive(Args)]
+pub struct Kernels {
+    /// Run the kernels that a recording carries, which are someone else's code
+    #[arg(long)]
+    allow_kernels: bool,
+    /// Judge those kernels' outputs against this device, and not against the recording
+    #[arg(long, value_name = "DEVICE")]
+    reference: Option<String>,
+}
+
+impl Kernels {
+    pub fn apply(&self, launch: Launch) -> Launch {
+        Launch { allow_kernels: self.allow_kernels, ..launch }
+    }
+
+    /// Refuses kernels that are not allowed, and puts the reference's outputs in place of the recorded ones.
+    pub fn prepare(&self, case: &mut Case, launch: &Launch) -> anyhow::Result<()> {
+        launch.admit(case)?;
+        if self.reference.is_some() && case.trace.has_foreign_kernels() {
+            let selection = Selection { device: self.reference.clone(), ..launch.selection.clone() };
+            let mut runner = Runner::new(&Launch { selection, ..launch.clone() })?;
+            eprintln!("reference: {}", runner.device());
+            let outputs = runner.observe(&case.trace)?;
+            case.trace = clshake::edit::with_sightings(std::mem::take(&mut case.trace), outputs);
+        }
+        Ok(())
     }
 }
 

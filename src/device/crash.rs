@@ -57,6 +57,10 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_voi
     let Some(installed) = INSTALLED.get() else { return };
     // SAFETY: these calls are safe in a handler, `earlier` came from the kernel, and so did `info`.
     unsafe {
+        // What another process sends is no crash of the driver's.
+        if signal != DUMP_SIGNAL && (*info).si_code == libc::SI_USER && (*info).si_pid() != libc::getpid() {
+            libc::raise(libc::SIGKILL);
+        }
         if CRASHED.swap(true, Ordering::SeqCst) {
             // Let the first thread finish its report.
             libc::sleep(1);

@@ -9,7 +9,7 @@ use strum::VariantArray;
 
 use super::OpenError;
 use super::library::{Library, Word};
-use crate::profile::{Capability, ImageSupport, Profile};
+use crate::profile::{Capability, ImageSupport, Needs, Profile};
 use crate::trace::{Api, ChannelOrder, ChannelType, Format, ImageKind, NdRange};
 
 /// Which driver to load and which of its devices to use.
@@ -35,6 +35,16 @@ pub struct DeviceInfo {
     /// The version of `cl_khr_command_buffer`.
     pub command_buffers: Option<[u32; 3]>,
     pub profile: Profile,
+}
+
+impl DeviceInfo {
+    /// The first thing that a trace needs and this device lacks.
+    pub fn lacks(&self, needs: &Needs) -> Option<String> {
+        let other = needs.device_names.iter().find(|name| name.trim() != self.name);
+        other
+            .map(|name| format!("the device that its program binary is for, {name}"))
+            .or_else(|| self.profile.lacks(needs))
+    }
 }
 
 impl std::fmt::Display for DeviceInfo {
@@ -216,6 +226,7 @@ fn profile(ask: Asker, command_buffers: Option<[u32; 3]>) -> Profile {
                 != 0,
         ),
         (WideIds, ask.number(cl::CL_DEVICE_ADDRESS_BITS) == 64),
+        (Il, version >= (2, 1) && !ask.text(cl::CL_DEVICE_IL_VERSION).is_empty()),
         (Writes3d, has("cl_khr_3d_image_writes")),
         // Host memory is aligned to a page, which holds 256 of the widest pixels.
         (ImageFromBuffer, from_buffer && (1..=256).contains(&image_alignment)),

@@ -11,6 +11,7 @@ mod session;
 
 pub use discover::{DeviceInfo, Selection};
 pub use progress::Progress;
+pub use run::Outputs;
 pub use session::{Session, list_devices};
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]

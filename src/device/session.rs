@@ -10,7 +10,7 @@ use cl3::layer as cl;
 use super::discover::{self, Asker, Found};
 use super::host_memory::Block;
 use super::library::{Library, Word};
-use super::run::{self, Outcome};
+use super::run::{self, Outcome, Outputs};
 use super::{DeviceInfo, OpenError, Progress, Selection};
 use crate::model::Model;
 use crate::trace::{Api, Devices, Function, Source};
@@ -25,6 +25,7 @@ pub struct Session {
     settings: [Option<Setting>; 3],
     arena: Block,
     spent: bool,
+    outputs: Outputs,
 }
 
 pub(super) struct Driver {
@@ -66,6 +67,7 @@ impl Session {
             settings: [Some(setting), None, None],
             arena: Block::new(1 << 20),
             spent: false,
+            outputs: Outputs::new(),
         })
     }
 
@@ -76,6 +78,11 @@ impl Session {
     /// Whether a run has left the driver in a state that proves nothing about later ones.
     pub fn is_spent(&self) -> bool {
         self.spent
+    }
+
+    /// What the recorded kernels of the last run gave.
+    pub fn take_outputs(&mut self) -> Outputs {
+        std::mem::take(&mut self.outputs)
     }
 
     /// Runs and judges a plan for which `model` has been run.
@@ -93,7 +100,7 @@ impl Session {
     ) -> Verdict {
         if self.spent {
             return Verdict::Inconclusive("an earlier trace has left this process unfit for more".into());
-        } else if let Some(lack) = self.info().profile.lacks(&plan.needs) {
+        } else if let Some(lack) = self.info().lacks(&plan.needs) {
             return Verdict::Unsupported(lack);
         }
         progress.start_run();
@@ -104,8 +111,9 @@ impl Session {
                 Err(reason) => return Verdict::Inconclusive(reason),
             },
         };
-        let Outcome { verdict, quiet } =
+        let Outcome { verdict, quiet, outputs } =
             run::run(&self.driver, setting, &mut self.arena, plan, model, progress, alert);
+        self.outputs = outputs;
         if !quiet {
             // The driver may yet write to it.
             std::mem::forget(std::mem::replace(&mut self.arena, Block::new(1)));

@@ -1,6 +1,7 @@
 //! Edits of traces, for the minimizer, for steering and for `replay --serialize`. An edit may leave a
 //! trace undefined; [`mended`] then makes it legal again, so the edits themselves stay simple.
 
+mod foreign;
 mod mend;
 mod neutralize;
 mod numbers;
@@ -8,6 +9,7 @@ mod rewrites;
 mod simplify;
 mod variations;
 
+pub use foreign::{slice, with_noise, with_own_kernels, with_sightings, without_sightings};
 pub use mend::mended;
 pub use neutralize::neutralized;
 pub use numbers::{each_number, smaller_values};
@@ -95,7 +97,7 @@ pub fn sweep(trace: &mut Trace) {
         let op = &step.op;
         unneeded[index] = match op {
             _ if let Some(id) = op.made_object() => !is_needed(&needed, id),
-            Op::SetArg { kernel, index, .. } => {
+            Op::SetArg { kernel, index, .. } | Op::SetBytes { kernel, index, .. } => {
                 !is_needed(&needed, *kernel) || settled.contains(&(*kernel, *index))
             }
             // These go when their object does.
@@ -106,11 +108,13 @@ pub fn sweep(trace: &mut Trace) {
             | Op::Release(_)
             | Op::Finalize(_)
             | Op::Store { .. } => continue,
-            Op::Check { memory, .. } if !written_to.contains(memory) => continue,
+            Op::Check { memory, .. } | Op::Saw { memory, .. } if !written_to.contains(memory) => continue,
             _ => false,
         };
         match (op, op.inner().command()) {
-            (&Op::SetArg { kernel, index, .. }, _) => settled.push((kernel, index)),
+            (&Op::SetArg { kernel, index, .. } | &Op::SetBytes { kernel, index, .. }, _) => {
+                settled.push((kernel, index))
+            }
             (&Op::Kernel { origin: KernelOrigin::Clone(kernel), .. }, _)
             | (_, Some(&Command::Launch { kernel, .. } | &Command::Task(kernel))) => {
                 settled.retain(|&(other, _)| other != kernel)

@@ -4,6 +4,8 @@ use super::{mended, remove};
 use crate::trace::{Data, Enqueue, HostUse, Id, Ids, Op, Pointer, Step, Trace};
 use crate::validate::Plan;
 
+const MAX_GATED_STEPS: usize = 256;
+
 /// The trace on one thread, with every gate open from the start and a finish after each command.
 pub fn serialized(plan: &Plan) -> Option<Trace> {
     let is_thread = |id: Id| plan.creator(id).is_some_and(|step| matches!(plan.step(step).op, Op::Thread(_)));
@@ -31,11 +33,17 @@ pub fn gated(plan: &Plan, held: usize) -> Option<Trace> {
     let mut unused = (trace.unused_id().0..).map(Id);
     let ends_batch = |step: &Step| match &step.op {
         Op::Enqueue(enqueue) => enqueue.blocking,
-        op => matches!(op, Op::Wait(_) | Op::Finish(_) | Op::Await(_) | Op::Release(_)),
+        &Op::Release(id) => plan.objects.event(id).is_none(),
+        op => matches!(op, Op::Wait(_) | Op::Finish(_) | Op::Await(_)),
     };
-    let end = held + trace.steps[held..].iter().take_while(|step| !ends_batch(step)).count();
+    let end =
+        held + trace.steps[held..].iter().take_while(|step| !ends_batch(step)).take(MAX_GATED_STEPS).count();
     let (gate, mut events, mut queues) = (unused.next()?, Ids::new(), Vec::new());
     for step in trace.steps[held..end].iter_mut().rev() {
+        // The poll needs the events, and the epilogue releases them.
+        if let Op::Release(_) = step.op {
+            step.op = Op::Poll(Ids::new());
+        }
         if let Op::Enqueue(enqueue) = &mut step.op {
             events.push(*enqueue.event.get_or_insert(unused.next()?));
             queues.extend((!queues.contains(&enqueue.queue)).then_some(enqueue.queue));
@@ -54,17 +62,22 @@ pub fn gated(plan: &Plan, held: usize) -> Option<Trace> {
     crate::validate::validate(&trace).is_ok_and(|gated| gated.grey == plan.grey).then_some(trace)
 }
 
-/// The trace with known contents in each buffer that starts with none. Recycled memory often holds the
+/// The trace with known contents in each object that starts with none. Recycled memory often holds the
 /// right result of the pass before, which would hide a lost write.
-pub fn initialized(trace: &Trace) -> Option<Trace> {
+pub fn initialized(trace: &Trace, contents: impl Fn(Id) -> Data) -> Option<Trace> {
     let (mut steps, mut memory) = (Vec::new(), trace.unused_id());
     for mut step in trace.steps.iter().cloned() {
-        if let Op::Buffer { size, flags, host, .. } = &mut step.op
-            && flags.host_ptr.is_none()
-        {
-            let op = Op::Host { id: memory, size: *size, data: Data::Noise(memory.0.wrapping_mul(40_503)) };
-            steps.push(Step { by: step.by, op });
-            (flags.host_ptr, *host) = (Some(HostUse::Copy), Some(Pointer { memory, offset: 0 }));
+        let blank = match &mut step.op {
+            Op::Buffer { size, flags, host: host @ None, .. } => Some((*size, flags, host)),
+            Op::Image { spec, flags, host: host @ None, buffer: None, .. } => {
+                Some((spec.packed().bytes() as u32, flags, host))
+            }
+            _ => None,
+        };
+        if let Some((size, flags, host)) = blank {
+            steps.push(Step { by: step.by, op: Op::Host { id: memory, size, data: contents(memory) } });
+            flags.host_ptr = Some(if flags.host_ptr.is_some() { HostUse::AllocCopy } else { HostUse::Copy });
+            *host = Some(Pointer { memory, offset: 0 });
             memory.0 += 1;
         }
         steps.push(step);

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{DecodeError, FORMAT_VERSION, MAX_FILE_BYTES, limits};
-use crate::trace::Case;
+use crate::trace::{Case, sharing};
 
 /// The first byte is not valid UTF-8, so no text file starts like this.
 const MAGIC: &[u8; 8] = b"\x89CLTRACE";
@@ -40,14 +40,15 @@ pub fn decode(bytes: &[u8]) -> Result<Case, DecodeError> {
 }
 
 pub fn to_bytes<T: Serialize>(value: &T) -> Vec<u8> {
-    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("plain data always encodes")
+    sharing(|| bincode::serde::encode_to_vec(value, bincode::config::standard()))
+        .expect("plain data always encodes")
 }
 
 pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
     // bincode charges each number its full width, up to eight times what the file holds.
     let config = bincode::config::standard().with_limit::<{ 4 * MAX_FILE_BYTES as usize }>();
     limits::start_counting();
-    match bincode::serde::borrow_decode_from_slice(bytes, config) {
+    match sharing(|| bincode::serde::borrow_decode_from_slice(bytes, config)) {
         Ok((value, used)) if used == bytes.len() => Ok(value),
         Ok(_) => Err(DecodeError::Corrupt("the trace ends before its stated length".into())),
         Err(bincode::error::DecodeError::OtherString(message)) => Err(DecodeError::Corrupt(message)),

@@ -19,6 +19,8 @@ use crate::trace::Case;
 /// The format version that this build writes, in both forms.
 pub const FORMAT_VERSION: u32 = 1;
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
+/// The most recorded data in one file, once it is unpacked.
+pub const MAX_BLOB_BYTES: u64 = 1 << 30;
 /// The most steps in one file, history included.
 pub const MAX_STEPS: usize = 4_000_000;
 
@@ -97,6 +99,10 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(path)?).0)?)
+}
+
 pub fn load(path: &Path) -> anyhow::Result<Case> {
     decode(&read(path)?).with_context(|| format!("cannot read {}", path.display()))
 }
@@ -115,17 +121,28 @@ pub fn save_new(folder: &Path, stem: &str, case: &Case) -> anyhow::Result<PathBu
 
 /// Writes the form that the file name asks for.
 pub fn save(path: &Path, case: &Case) -> anyhow::Result<()> {
-    write_atomically(path, &encoding_for(path)?.encode(case))
+    let bytes = encoding_for(path)?.encode(case);
+    anyhow::ensure!(
+        bytes.len() as u64 <= MAX_FILE_BYTES,
+        "cannot write {}: {}",
+        path.display(),
+        DecodeError::TooLarge
+    );
+    write_atomically(path, &bytes)
 }
 
 pub fn encoding_for(path: &Path) -> anyhow::Result<Encoding> {
     Encoding::of(path).with_context(|| format!("{}: a trace file ends in .cltrace or .ron", path.display()))
 }
 
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Replaces `path` in one step, so that a killed process leaves the old file or the new one.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || -> io::Result<()> {
-        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(path);
         let mut file =
             tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
         file.write_all(bytes)?;
@@ -135,12 +152,18 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// The minimized trace of a finding. One that is kept in version control may have only the text form.
+pub fn minimized_in(folder: &Path) -> Option<PathBuf> {
+    let [binary, text] =
+        ["min.cltrace", "min.ron"].map(|name| Some(folder.join(name)).filter(|path| path.is_file()));
+    binary.or(text.filter(|_| folder.join(crate::finding::RECORD_FILE).exists()))
+}
+
 /// The trace files that a path stands for: itself, a finding's minimized trace, or all those in a folder.
 pub fn traces_under(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let minimized = path.join("min.cltrace");
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
-    } else if minimized.is_file() {
+    } else if let Some(minimized) = minimized_in(path) {
         return Ok(vec![minimized]);
     }
     let mut found = Vec::new();

@@ -11,13 +11,17 @@ thread_local! {
 
 pub(super) fn while_writing_text<T>(write: impl FnOnce() -> T) -> T {
     WRITING_TEXT.set(true);
-    let written = write();
+    let written = crate::trace::sharing(write);
     WRITING_TEXT.set(false);
     written
 }
 
 pub fn default<T: Default + PartialEq>(value: &T) -> bool {
     WRITING_TEXT.get() && *value == T::default()
+}
+
+pub fn none<T>(value: &Option<T>) -> bool {
+    WRITING_TEXT.get() && value.is_none()
 }
 
 pub fn context(id: &Id) -> bool {

@@ -7,7 +7,7 @@ use ron::ser::PrettyConfig;
 use serde::{Deserialize, Serialize};
 
 use super::{DecodeError, FORMAT_VERSION, limits, omit};
-use crate::trace::{Case, Devices, Step, Trace};
+use crate::trace::{Case, Devices, Step, Trace, sharing};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename = "Trace")]
@@ -47,7 +47,7 @@ pub fn decode(bytes: &[u8]) -> Result<Case, DecodeError> {
     // RON ends a comment only at a line feed.
     let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
     limits::start_counting();
-    let document: Document = options().from_str(&text).map_err(|error| DecodeError::Syntax {
+    let document: Document = sharing(|| options().from_str(&text)).map_err(|error| DecodeError::Syntax {
         line: error.span.end.line,
         column: error.span.end.col,
         message: error.code.to_string(),

@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::{RECORD_FILE, Record};
-use crate::file::visible_entries;
-use crate::trace::Flaw;
+use crate::file::{self, visible_entries};
+use crate::trace::{Case, Flaw};
 use crate::trigger::{Calls, Fact, Pattern, Steering, Trigger};
 use crate::validate::Plan;
 use crate::verdict::{Divergence, Symptom};
 
 /// So that steering stays quick, and one finding cannot come to cover everything.
 const MAX_TRIGGERS: usize = 48;
+/// Findings are looked for this far below a folder.
+const MAX_DEPTH: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -23,27 +25,51 @@ pub struct Entry {
     pub avoided: u64,
 }
 
+impl Entry {
+    pub fn new(record: Record, folder: PathBuf, is_new: bool) -> Entry {
+        Entry { record, folder, is_new, hits: 0, avoided: 0 }
+    }
+
+    /// Its minimized trace.
+    pub fn case(&self) -> anyhow::Result<Case> {
+        file::load(&file::minimized_in(&self.folder).unwrap_or_else(|| self.folder.join("min.cltrace")))
+    }
+
+    /// Itself, and the findings of other drivers that a merge has put inside it.
+    pub fn with_others(&self) -> anyhow::Result<Vec<Entry>> {
+        let inner: Vec<_> =
+            visible_entries(&self.folder)?.into_iter().filter(|entry| entry.is_dir()).collect();
+        Ok([self.clone()].into_iter().chain(Known::load(&inner)?.0).collect())
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Known(pub Vec<Entry>);
 
 impl Known {
-    /// Reads the findings in earlier `--out` folders, or single findings.
+    /// Reads single findings, and those in and below earlier `--out` folders.
     pub fn load(folders: &[PathBuf]) -> anyhow::Result<Known> {
         let mut known = Known::default();
-        let is_finding = |folder: &Path| folder.join(RECORD_FILE).exists();
-        for folder in folders {
-            let findings = if is_finding(folder) { vec![folder.clone()] } else { visible_entries(folder)? };
-            for folder in findings.into_iter().filter(|folder| is_finding(folder)) {
-                known.0.push(Entry {
-                    record: Record::load(&folder)?,
-                    folder,
-                    is_new: false,
-                    hits: 0,
-                    avoided: 0,
-                });
-            }
-        }
+        folders.iter().try_for_each(|folder| known.add_folder(folder, MAX_DEPTH))?;
         Ok(known)
+    }
+
+    fn add_folder(&mut self, folder: &Path, depth: usize) -> anyhow::Result<()> {
+        if folder.join(RECORD_FILE).exists() {
+            self.0.push(Entry::new(Record::load(folder)?, folder.to_owned(), false));
+        } else if depth > 0 {
+            visible_entries(folder)?
+                .iter()
+                .filter(|entry| entry.is_dir())
+                .try_for_each(|entry| self.add_folder(entry, depth - 1))?;
+        }
+        Ok(())
+    }
+
+    /// The finding that a failure of this trace is. `own` is one whose very trace it is.
+    pub fn explain(&self, plan: &Plan, divergence: &Divergence, own: Option<usize>) -> Option<usize> {
+        let own = own.filter(|&own| are_alike(&self.0[own].record.divergence.symptom, &divergence.symptom));
+        own.or_else(|| self.by_frames(divergence)).or_else(|| self.by_trigger(plan, divergence))
     }
 
     pub fn steering(&self) -> Steering {

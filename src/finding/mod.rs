@@ -4,7 +4,7 @@ mod known;
 mod store;
 
 pub use known::{Entry, Known};
-pub use store::Store;
+pub use store::{SUMMARY_FILE, Store};
 
 use std::path::Path;
 
@@ -12,15 +12,16 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::device::DeviceInfo;
+use crate::file::read_json;
 use crate::minimize::Minimized;
 use crate::rule::Rule;
 use crate::trigger::{Trigger, title};
-use crate::validate::validate_case;
+use crate::validate::{validate, validate_case};
 use crate::verdict::Divergence;
 
 /// The version of `finding.json`, triggers included.
 pub const RECORD_VERSION: u32 = 1;
-const RECORD_FILE: &str = "finding.json";
+pub const RECORD_FILE: &str = "finding.json";
 
 /// The contents of `finding.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,6 +59,12 @@ pub struct Identity {
     pub loader: String,
 }
 
+impl std::fmt::Display for Identity {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} ({}, driver {})", self.name, self.platform, self.driver)
+    }
+}
+
 impl From<&DeviceInfo> for Identity {
     fn from(info: &DeviceInfo) -> Identity {
         let DeviceInfo { name, platform, version, driver, loader, .. } = info.clone();
@@ -77,11 +84,12 @@ pub struct Discovery {
 impl Record {
     pub fn new(minimized: &Minimized, device: &DeviceInfo, discovery: Discovery) -> anyhow::Result<Record> {
         let Minimized { case, divergence, passes, hits, triggers, .. } = minimized;
-        let grey = validate_case(case)?;
+        let (grey, proves) = (validate_case(case)?, validate(&case.trace)?.proves(&divergence.symptom));
         let mut title = title(triggers.first().map(|trigger| &trigger.key), &divergence.symptom);
         let labels = [
             (*hits == 0, "not reproduced"),
             (!grey.is_empty(), "grey area, not a proven violation"),
+            (grey.is_empty() && !proves, "with recorded kernels, not a proven violation"),
             (!case.history.is_empty(), "after earlier traces"),
         ];
         labels.iter().filter(|(applies, _)| *applies).for_each(|(_, label)| title += &format!(" ({label})"));
@@ -91,7 +99,7 @@ impl Record {
             title,
             kind: divergence.symptom.kind().into(),
             rule: divergence.rule,
-            proven: grey.is_empty() && (*hits > 0 || !divergence.symptom.is_stall()),
+            proven: grey.is_empty() && proves && (*hits > 0 || !divergence.symptom.is_stall()),
             grey: grey.iter().collect(),
             reproduced: *hits > 0,
             found_after_seconds,
@@ -115,14 +123,12 @@ impl Record {
         }
         let path = folder.join(RECORD_FILE);
         let read = || -> anyhow::Result<Record> {
-            let bytes = std::fs::read(&path)?;
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            let Versioned { version } = serde_json::from_str(&text)?;
+            let Versioned { version } = read_json(&path)?;
             anyhow::ensure!(
                 version == RECORD_VERSION,
                 "version {version} is not one that this clshake reads; try a newer clshake"
             );
-            Ok(serde_json::from_str(&text)?)
+            read_json(&path)
         };
         read().with_context(|| format!("cannot read {}", path.display()))
     }

@@ -63,9 +63,9 @@ impl Mix {
         }
 
         let scale = match dice.below(1000) {
-            0..2 => dice.pick(&[1, 1, 1, 2, 2, 4, 4, 8, 16, 32]) * Mix::LARGE + Mix::SMALL,
-            2..10 => (Mix::SMALL << dice.between(5, 7)) + Mix::SMALL,
-            10..70 => (Mix::SMALL << dice.between(1, 4)) + Mix::SMALL,
+            0..4 => dice.pick(&[1, 1, 1, 2, 2, 4, 4, 8, 16, 32]) * Mix::LARGE + Mix::SMALL,
+            4..12 => (Mix::SMALL << dice.between(5, 7)) + Mix::SMALL,
+            12..70 => (Mix::SMALL << dice.between(1, 4)) + Mix::SMALL,
             70..200 => 256,
             _ => Mix::SMALL,
         };

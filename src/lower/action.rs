@@ -208,7 +208,14 @@ pub enum Arg<'a> {
     Blocking(bool),
     Name(Constant),
     Bits(Flags),
-    Text(&'static str),
+    Text(&'a str),
+    /// The bytes of a recorded argument.
+    Bytes(&'a [u8]),
+    /// The code of the recorded program with this id, or a pointer to it for each device.
+    Code(Id, &'a [u8]),
+    CodeList(Id, &'a [u8]),
+    /// This size, for each device.
+    SizeList(usize),
     Handle(Id),
     /// A pointer to a handle, or to NULL.
     HandleAt(Option<Id>),

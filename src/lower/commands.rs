@@ -194,7 +194,7 @@ fn pointer_to(place: Place) -> Pointer {
 }
 
 /// The colour that is stored as `pixel`. A float that need not survive is unknown to the model, and is
-/// passed as 1 so that the colour stays in range.
+/// passed as 1, unless it is 0, so that the colour stays in range.
 fn color(format: trace::Format, pixel: &Data) -> super::Color {
     use super::Color;
     let bits = format.unpack(&pixel.to_vec(format.pixel_bytes() as usize));
@@ -209,10 +209,11 @@ fn color(format: trace::Format, pixel: &Data) -> super::Color {
         }
         ChannelType::Half => Color::Float(
             bits.map(|bits| half::f16::from_bits(bits as u16))
-                .map(|half| if half.is_normal() { half.to_f32() } else { 1.0 }),
+                .map(|half| if half.is_normal() || half.to_bits() == 0 { half.to_f32() } else { 1.0 }),
         ),
-        ChannelType::Float => {
-            Color::Float(bits.map(f32::from_bits).map(|float| if float.is_normal() { float } else { 1.0 }))
-        }
+        ChannelType::Float => Color::Float(
+            bits.map(f32::from_bits)
+                .map(|float| if float.is_normal() || float.to_bits() == 0 { float } else { 1.0 }),
+        ),
     }
 }

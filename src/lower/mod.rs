@@ -81,7 +81,17 @@ impl<'a, S: Sink> Lowering<'a, S> {
             | Op::Program { .. }
             | Op::Kernel { .. }
             | Op::UserEvent { .. }
-            | Op::CommandBuffer { .. } => self.create(op),
+            | Op::CommandBuffer { .. }
+            | Op::ForeignProgram { .. }
+            | Op::ForeignKernel { .. }
+            | Op::Sampler { .. } => self.create(op),
+            &Op::SetBytes { kernel, index, ref bytes } => self.call(&mut call!(
+                clSetKernelArg,
+                Handle(kernel),
+                Number(index.into()),
+                Number(bytes.len() as u64),
+                Bytes(bytes)
+            )),
             Op::Host { id, size, data } => {
                 let lent = self
                     .plan
@@ -114,7 +124,10 @@ impl<'a, S: Sink> Lowering<'a, S> {
             Op::Store { memory, data, part } => {
                 self.sink.take(Action::Store(self.view(*memory, *part), data))
             }
-            &Op::Check { memory, part } => self.sink.take(Action::Check(self.view(memory, part))),
+            Op::Check { .. } | Op::Saw { .. } if self.plan.gap.is_some_and(|gap| gap < self.step) => Ok(()),
+            &Op::Check { memory, part } | &Op::Saw { memory, part, .. } => {
+                self.sink.take(Action::Check(self.view(memory, part)))
+            }
             &Op::Retain(id) => self.call(&mut objects::retain(self.plan, id)),
             &Op::Release(id) => self.call(&mut release(self.plan, id)),
             &Op::Thread(id) => self.sink.take(Action::Spawn(id)),
@@ -137,7 +150,7 @@ impl<'a, S: Sink> Lowering<'a, S> {
                 self.flaw = Some(*flaw);
                 self.op(op)
             }
-            Op::Closing => Ok(()),
+            Op::Closing | Op::Unrecorded(_) => Ok(()),
         }
     }
 

@@ -4,7 +4,7 @@ use super::Arg::*;
 use super::action::call;
 use super::constants::{constant, memory_flags, queue_flags, svm_flags};
 use super::{Action, Call, Lowering, Returns, Sink};
-use crate::trace::{Api, Argument, Flaw, HostUse, Id, KernelOrigin, MemFlags, Op, Pointer, Span};
+use crate::trace::{Api, Argument, CodeForm, Flaw, HostUse, Id, KernelOrigin, MemFlags, Op, Pointer, Span};
 use crate::validate::{Kind, Plan};
 
 impl<'a, S: Sink> Lowering<'a, S> {
@@ -89,6 +89,50 @@ impl<'a, S: Sink> Lowering<'a, S> {
                     call!(clCreateCommandBufferKHR, Number(1), OneHandle(queue), properties).creating(id),
                 )
             }
+            Op::ForeignProgram { id, context, ref program } => {
+                let (context, code) = (Handle(context), &*program.code);
+                let mut create = match program.form {
+                    CodeForm::Source => call!(
+                        clCreateProgramWithSource,
+                        context,
+                        Number(1),
+                        CodeList(id, code),
+                        SizeList(code.len())
+                    ),
+                    CodeForm::Il => {
+                        call!(clCreateProgramWithIL, context, Code(id, code), Number(code.len() as u64))
+                    }
+                    CodeForm::Binary(_) => call!(
+                        clCreateProgramWithBinary,
+                        context,
+                        DeviceCount,
+                        Devices,
+                        SizeList(code.len()),
+                        CodeList(id, code),
+                        Null
+                    ),
+                };
+                self.call(create.creating(id))?;
+                self.call(&mut call!(
+                    clBuildProgram,
+                    Handle(id),
+                    Number(0),
+                    Null,
+                    Text(&program.options),
+                    Null,
+                    Null
+                ))
+            }
+            Op::ForeignKernel { id, program, ref signature } => {
+                self.call(call!(clCreateKernel, Handle(program), Text(&signature.name)).creating(id))
+            }
+            Op::Sampler { id, context, normalized, addressing, filter } => {
+                let [normalized, addressing, filter] =
+                    [normalized.into(), addressing, filter].map(|mode| Number(mode.into()));
+                self.call(
+                    call!(clCreateSampler, Handle(context), normalized, addressing, filter).creating(id),
+                )
+            }
             _ => unreachable!("not a creation"),
         }
     }
@@ -107,7 +151,7 @@ impl<'a, S: Sink> Lowering<'a, S> {
             Argument::Svm(pointer) => {
                 return self.call(&mut call!(clSetKernelArgSVMPointer, kernel, index, Address(pointer)));
             }
-            Argument::Memory(memory) => (handle_size, HandleAt(Some(memory))),
+            Argument::Memory(id) | Argument::Sampler(id) => (handle_size, HandleAt(Some(id))),
             Argument::NullHandle => (handle_size, HandleAt(None)),
             Argument::Null => (handle_size, Null),
             Argument::Local(bytes) => (Number(bytes.into()), Null),
@@ -124,7 +168,8 @@ fn counting(plan: &Plan, id: Id) -> [Api; 2] {
         Kind::Queue(_) => [Api::clRetainCommandQueue, Api::clReleaseCommandQueue],
         Kind::Memory(_) => [Api::clRetainMemObject, Api::clReleaseMemObject],
         Kind::Program(_) => [Api::clRetainProgram, Api::clReleaseProgram],
-        Kind::Kernel(_) => [Api::clRetainKernel, Api::clReleaseKernel],
+        Kind::Sampler => [Api::clRetainSampler, Api::clReleaseSampler],
+        Kind::Kernel(_) | Kind::ForeignKernel(_) => [Api::clRetainKernel, Api::clReleaseKernel],
         Kind::Event(_) => [Api::clRetainEvent, Api::clReleaseEvent],
         Kind::CommandBuffer(_) => [Api::clRetainCommandBufferKHR, Api::clReleaseCommandBufferKHR],
         Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) | Kind::SyncPoint { .. } => {

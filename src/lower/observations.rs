@@ -133,6 +133,8 @@ impl<S: Sink> Lowering<'_, S> {
             }
             Kind::Memory(memory) => self.query_memory(id, memory),
             Kind::Undefined
+            | Kind::ForeignKernel(_)
+            | Kind::Sampler
             | Kind::Actor(_)
             | Kind::Signal(_)
             | Kind::CommandBuffer(_)

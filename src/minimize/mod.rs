@@ -2,6 +2,7 @@
 //! measure how often it comes back, and learn its trigger.
 
 mod history;
+mod recorded;
 mod shrink;
 
 pub use shrink::{Answer, shrink};
@@ -9,7 +10,7 @@ pub use shrink::{Answer, shrink};
 use std::time::{Duration, Instant};
 
 use crate::finding::Known;
-use crate::trace::{Case, Op, Trace};
+use crate::trace::{Case, Data, Op, Trace};
 use crate::trigger::{self, Steering, Trigger};
 use crate::validate::validate;
 use crate::verdict::{Divergence, Symptom, Verdict};
@@ -20,6 +21,8 @@ use crate::{edit, interrupt};
 const REPRODUCE_TIME: Duration = Duration::from_millis(1500);
 /// So many hits with no miss show that a single pass fails 99 times in 100.
 const CERTAIN_HITS: u64 = 300;
+
+const GATES_TRIED: usize = 12;
 
 /// A failure as it was first seen.
 pub struct Failure<'a> {
@@ -238,10 +241,17 @@ impl Search<'_> {
     }
 
     fn run(mut self) -> anyhow::Result<Outcome> {
-        let original = (self.case.clone(), self.divergence.clone());
         if self.is_intermittent() || !self.is_fatal {
             self.estimate()?;
         }
+        if !self.prepare_recording()? {
+            let triggers =
+                Vec::from_iter(trigger::learn(&validate(&self.case.trace)?, &self.divergence, &mut |_| true));
+            return Ok(self
+                .measure(triggers)?
+                .map_or(Outcome::Gone, |minimized| Outcome::Minimized(Box::new(minimized))));
+        }
+        let original = (self.case.clone(), self.divergence.clone());
         let was_sure = !self.is_intermittent();
         self.shrink_history()?;
         let mut held_back = self.shrink_trace(true)?;
@@ -257,6 +267,10 @@ impl Search<'_> {
             held_back |= self.is_intermittent() && self.shrink_trace(true)?;
         }
         self.shrink_earlier_traces()?;
+        if self.case.trace.has_foreign_kernels() || self.case.trace.has_foreign_data() {
+            self.replace_foreign()?;
+            self.shrink_trace(true)?;
+        }
         let mut triggers = Vec::from_iter(self.learn_trigger()?);
         let mut known = self.known_after_all(held_back, triggers.first())?;
         if known.is_none() && !interrupt::requested() && self.try_gates()? {
@@ -270,6 +284,7 @@ impl Search<'_> {
         self.initialize_buffers()?;
         for (case, divergence) in [(self.case.clone(), self.divergence.clone()), original] {
             (self.case, self.divergence) = (case, divergence);
+            self.note_right_outputs()?;
             if let Some(minimized) = self.measure(triggers.clone())? {
                 return Ok(Outcome::Minimized(Box::new(minimized)));
             }
@@ -280,7 +295,11 @@ impl Search<'_> {
     /// Keeps wrong bytes from depending on what the driver's allocator left in a buffer.
     fn initialize_buffers(&mut self) -> anyhow::Result<()> {
         let is_wanted = self.divergence.symptom == Symptom::WrongBytes && !interrupt::requested();
-        let Some(trace) = edit::initialized(&self.case.trace).filter(|_| is_wanted) else { return Ok(()) };
+        let Some(trace) = edit::initialized(&self.case.trace, |id| Data::Noise(id.0.wrapping_mul(40_503)))
+            .filter(|_| is_wanted)
+        else {
+            return Ok(());
+        };
         let candidate = Case { trace, ..self.case.clone() };
         if let Some(divergence) = self.test(&candidate)? {
             (self.case, self.divergence) = (candidate, divergence);
@@ -317,17 +336,31 @@ impl Search<'_> {
     /// Tries to make a race certain, by holding one of the commands behind a gate. Gives whether it now
     /// fails in another way: a lost edge that showed as wrong bytes then shows as a command that starts early.
     fn try_gates(&mut self) -> anyhow::Result<bool> {
-        let may_be_order = matches!(self.divergence.symptom, Symptom::WrongBytes | Symptom::Overtook)
-            && self.case.trace.commands() > 2;
+        let may_be_order = matches!(
+            self.divergence.symptom,
+            Symptom::WrongBytes | Symptom::Overtook | Symptom::OrderMatters
+        ) && self.case.trace.commands() > 2;
         if !may_be_order && !self.is_intermittent() {
             return Ok(false);
         }
         let (plan, steering) = (validate(&self.case.trace)?, self.known.steering());
-        let variations: Vec<Trace> = (0..plan.trace.steps.len())
+        // In a long trace, the commands just before the failure are the likeliest to have a part in it.
+        let commands: Vec<usize> = plan
+            .steps()
+            .take(plan.trace.steps.len())
+            .filter(|(_, step)| matches!(step.op, Op::Enqueue(_)))
+            .map(|(index, _)| index)
+            .collect();
+        let first =
+            commands.partition_point(|&step| step <= self.divergence.step).saturating_sub(GATES_TRIED);
+        let variations: Vec<Trace> = commands[first..]
+            .iter()
+            .copied()
+            .take(4 * GATES_TRIED)
             .filter_map(|step| edit::gated(&plan, step))
             // The flush and the gate could set off a known bug in place of this one.
             .filter(|trace| !has_trigger(&steering, trace))
-            .take(if may_be_order { 8 } else { 1 })
+            .take(if may_be_order { GATES_TRIED } else { 1 })
             .collect();
         for trace in variations {
             let gated = Case { trace, ..self.case.clone() };

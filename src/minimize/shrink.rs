@@ -56,7 +56,10 @@ impl Shrinker<'_> {
             self.cut_chunks(|op| op.inner().command().is_some(), true)?;
             self.cut_chunks(|_| true, false)?;
             self.simplify()?;
-            self.shrink_numbers()?;
+            // Nothing could tell when a recorded kernel has been made to go out of bounds.
+            if !self.best.has_foreign_kernels() {
+                self.shrink_numbers()?;
+            }
             if self.gains == gains {
                 return Ok(());
             }
@@ -107,7 +110,7 @@ impl Shrinker<'_> {
             |op| matches!(op, Op::Poll(_) | Op::Query(_) | Op::Timestamps(_) | Op::Invalid(..) | Op::Closing),
             |op| matches!(op, Op::Retain(_) | Op::Release(_) | Op::Destructor { .. }),
             |op| matches!(op, Op::Callback { .. } | Op::UserEvent { .. } | Op::Settle),
-            |op| matches!(op, Op::Kernel { .. }),
+            |op| matches!(op, Op::Kernel { .. } | Op::ForeignProgram { .. }),
             |op| matches!(op, Op::Store { .. } | Op::Check { .. }),
         ];
         if self.cut(true, |index, op| index != failing && kinds.iter().any(|kind| kind(op)))? {

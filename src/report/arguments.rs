@@ -31,6 +31,7 @@ pub fn describe_data(data: &Data) -> String {
         Data::Floats(seed) => format!("floats({seed})"),
         Data::Bytes(bytes) if bytes.len() <= 8 => format!("{{{}}} repeated", hex_bytes(bytes)),
         Data::Bytes(bytes) => format!("{} given bytes", bytes.len()),
+        Data::Blob(bytes) => format!("{bytes:?}"),
     }
 }
 
@@ -83,7 +84,20 @@ impl Printer<'_> {
             Arg::Blocking(false) => self.either("CL_FALSE", ""),
             Arg::Name(constant) => constant.name().into(),
             Arg::Bits(flags) => flags.to_string(),
-            Arg::Text(text) => format!("\"{text}\""),
+            Arg::Text("") => self.either("\"\"", ""),
+            Arg::Text(text) => {
+                self.either(super::c::c_string(text), format!("{:?}", super::privacy::scrub(text)))
+            }
+            Arg::Bytes(bytes) if self.c_suffix.is_none() && bytes.len() > 16 => {
+                format!("{} recorded bytes", bytes.len())
+            }
+            Arg::Bytes(bytes) => self.literal("unsigned char[]", hex_bytes(bytes)),
+            Arg::Code(id, _) => format!("{}_code", self.name(id)),
+            Arg::CodeList(id, _) => self.either(
+                format!("(void *)(const char *[]){{{0}_code, {0}_code}}", self.name(id)),
+                "the recorded code",
+            ),
+            Arg::SizeList(size) => self.either(format!("(size_t[]){{{size}, {size}}}"), size),
             Arg::Handle(id) | Arg::Routine(id) => self.name(id),
             Arg::HandleAt(Some(id)) | Arg::EventOut(id) | Arg::SyncPointOut(id) => {
                 format!("&{}", self.name(id))

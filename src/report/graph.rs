@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Annotation, describe_step};
+use super::{Annotation, describe_step, escape_markup as escape};
 use crate::lower::api_of;
 use crate::trace::{Id, Op};
 use crate::validate::{Plan, Role};
@@ -20,12 +20,6 @@ const STYLE: &str = "text{font:11px monospace;fill:#1b1f24}.title{font:bold 13px
 .lane{fill:#f3f5f7}.head{font:bold 12px sans-serif}.step{fill:#fff;stroke:#57606a}.host{stroke-dasharray:3 2}\
 .gate{fill:#fff4cc}.blamed{fill:#ffe2c2;stroke:#bc4c00;stroke-width:2}.failing{fill:#ffd7d5;stroke:#cf222e;stroke-width:2.5}\
 path{fill:none}.implied{stroke:#8c959f;marker-end:url(#implied)}.listed{stroke:#0969da;stroke-width:1.3;marker-end:url(#listed)}";
-
-fn escape(text: &str) -> String {
-    let text =
-        text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'), " ");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
 
 struct Layout<'a> {
     plan: &'a Plan<'a>,
@@ -104,6 +98,7 @@ impl<'a> Layout<'a> {
                 Op::Flush(_)
                 | Op::Poll(_)
                 | Op::Check { .. }
+                | Op::Saw { .. }
                 | Op::Store { .. }
                 | Op::Release(_)
                 | Op::Record { .. }

@@ -82,6 +82,12 @@ pub fn describe_step(plan: &Plan, step: usize) -> String {
         Op::Poll(_) => "poll".into(),
         Op::Query(id) => format!("query {}", name(id)),
         Op::Timestamps(id) => format!("timestamps of {}", name(id)),
+        Op::Unrecorded(ref call) => {
+            format!("MISSING from the recording: {}", call.replace(char::is_control, " "))
+        }
+        Op::Check { memory, .. } | Op::Saw { memory, .. } if parts.is_empty() => {
+            format!("the host reads {}", name(memory))
+        }
         Op::Closing => "closing read-backs follow".into(),
         _ => parts.join("; "),
     };

@@ -39,7 +39,14 @@ fn fenced(text: &str) -> String {
 
 pub fn markdown(plan: &Plan, case: &Case, record: &Record, log: &str) -> String {
     let Divergence { step, rule, expected, actual, frames, .. } = &record.divergence;
-    let mut out = format!("# {}\n\nAt step {step} of the program below:\n\n", plain(&record.title));
+    let mut out = format!("# {}\n\n", plain(&record.title));
+    if let Some(contents) = privacy::foreign_contents(&case.trace) {
+        _ = writeln!(
+            out,
+            "**Before you attach this: the trace and `repro.c` still hold {contents}.** The failure did not survive their replacement.\n"
+        );
+    }
+    _ = writeln!(out, "At step {step} of the program below:\n");
     _ = writeln!(out, "- **Expected:** {}\n- **Got:** {}", plain(expected), plain(&privacy::scrub(actual)));
     _ = writeln!(
         out,
@@ -106,7 +113,10 @@ pub fn markdown(plan: &Plan, case: &Case, record: &Record, log: &str) -> String 
     ];
     out.push_str("## Environment\n\n| | |\n|---|---|\n");
     rows.iter().for_each(|(name, value)| _ = writeln!(out, "| {name} | {} |", plain(value)));
-    let commands = "cc repro.c -lOpenCL -pthread -o repro && ./repro   # exits 0 only on right behaviour\nclshake replay min.cltrace";
+    let flag = if case.trace.has_foreign_kernels() { " --allow-kernels" } else { "" };
+    let commands = &format!(
+        "cc repro.c -lOpenCL -pthread -o repro && ./repro   # exits 0 only on right behaviour\nclshake replay min.cltrace{flag}"
+    );
     _ = write!(out, "\n## To reproduce\n\n{}", fenced(commands));
     out
 }
@@ -149,7 +159,9 @@ fn legality(plan: &Plan, record: &Record) -> String {
         ),
     ];
     let reasons: Vec<_> = reasons.iter().filter(|(applies, _)| *applies).map(|(_, reason)| *reason).collect();
-    if record.grey.is_empty() {
+    if record.grey.is_empty() && !plan.proves(&record.divergence.symptom) {
+        return "**This is not a proven violation.** The calls are legal, as `clshake validate` checks, but nothing checks what the recorded kernels do.".into();
+    } else if record.grey.is_empty() {
         return format!("The program is legal, as `clshake validate` checks: {}.", reasons.join("; "));
     }
     let areas: Vec<_> = record

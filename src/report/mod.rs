@@ -3,15 +3,22 @@
 mod arguments;
 mod c;
 mod graph;
+mod index;
 mod listing;
 mod markdown;
 mod privacy;
+mod problems;
+mod text;
 
 pub use arguments::describe_answer;
 pub use c::c_program;
 pub use graph::graph;
+pub use index::{INDEX_HEAD, index};
 pub use listing::{describe_step, listing};
 pub use markdown::markdown;
+pub use privacy::foreign_contents;
+pub use problems::{Problem, problems};
+pub use text::{escape_markup, percent, totals};
 
 use crate::finding::Record;
 use crate::verdict::Divergence;

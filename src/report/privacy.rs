@@ -2,6 +2,8 @@
 
 use std::env;
 
+use crate::trace::Trace;
+
 /// The loaders' and the drivers' own variables.
 const PREFIXES: [&str; 18] = [
     "OCL_ICD_",
@@ -24,6 +26,16 @@ const PREFIXES: [&str; 18] = [
     "IGC_",
 ];
 const SECRETS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH"];
+
+/// What a trace holds of a recorded program, which its owner may not want to give away.
+pub fn foreign_contents(trace: &Trace) -> Option<&'static str> {
+    match (trace.has_foreign_kernels(), trace.has_foreign_data()) {
+        (true, true) => Some("the application's kernels and data"),
+        (true, false) => Some("the application's kernels"),
+        (false, true) => Some("the application's data"),
+        (false, false) => None,
+    }
+}
 
 /// Driver variables as `NAME=value`, with each path cut down to its last part.
 pub fn driver_variables() -> Vec<String> {

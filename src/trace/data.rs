@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Blob;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Data {
     /// Bytes that differ with the seed and with their position.
@@ -12,6 +14,8 @@ pub enum Data {
     Floats(u32),
     /// These bytes, repeated to the length needed. An empty list gives zeros.
     Bytes(Arc<[u8]>),
+    /// The same, for bytes that came from a recorded program.
+    Blob(Blob),
 }
 
 impl Data {
@@ -33,10 +37,8 @@ impl Data {
                     f32::from((state >> 24) as u8).to_le_bytes()
                 });
             }
-            Data::Bytes(bytes) if bytes.is_empty() => out.fill(0),
-            Data::Bytes(bytes) => {
-                out.chunks_mut(bytes.len()).for_each(|part| part.copy_from_slice(&bytes[..part.len()]));
-            }
+            Data::Bytes(bytes) => repeat(out, bytes),
+            Data::Blob(bytes) => repeat(out, bytes),
         }
     }
 
@@ -44,6 +46,14 @@ impl Data {
         let mut bytes = vec![0; size];
         self.write_to(&mut bytes);
         bytes
+    }
+}
+
+fn repeat(out: &mut [u8], bytes: &[u8]) {
+    match bytes {
+        [] => out.fill(0),
+        &[byte] => out.fill(byte),
+        _ => out.chunks_mut(bytes.len()).for_each(|part| part.copy_from_slice(&bytes[..part.len()])),
     }
 }
 

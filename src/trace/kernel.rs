@@ -169,6 +169,7 @@ pub enum Argument {
     NullHandle,
     Local(u32),
     Value(Scalar),
+    Sampler(Id),
 }
 
 impl Argument {

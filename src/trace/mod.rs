@@ -4,8 +4,10 @@
 //! other change needs a new format version and a migration.
 
 mod api;
+mod blob;
 mod command;
 mod data;
+mod foreign;
 mod image;
 mod kernel;
 mod memory;
@@ -15,8 +17,11 @@ mod strided;
 
 pub use api::Api;
 pub(crate) use api::with_core_functions;
+pub use blob::Blob;
+pub(crate) use blob::sharing;
 pub use command::{Command, Enqueue, Form, MapMode, NdRange, Place, TransferCall};
 pub use data::Data;
+pub use foreign::{CodeForm, ForeignProgram, Qualifier, Signature};
 pub use image::{ChannelOrder, ChannelType, Format, ImageKind, ImageSpec};
 pub use kernel::{Argument, Function, KernelOrigin, Parameter, Scalar, Source};
 pub use memory::{Access, HostAccess, HostUse, MemFlags, Pointer, Span};
@@ -102,6 +107,25 @@ impl Trace {
     pub fn generated_commands(&self) -> usize {
         let body = self.steps.iter().take_while(|step| !matches!(step.op, Op::Closing));
         body.filter(|step| matches!(step.op.inner(), Op::Enqueue(_))).count()
+    }
+
+    /// Whether running it would run a recorded program's code.
+    pub fn has_foreign_kernels(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.op, Op::ForeignProgram { .. }))
+    }
+
+    /// Whether it holds bytes that a recorded program supplied or read.
+    pub fn has_foreign_data(&self) -> bool {
+        self.steps.iter().any(|step| {
+            matches!(step.op, Op::SetBytes { .. }) || matches!(step.op.data(), Some(Data::Blob(_)))
+        })
+    }
+
+    /// The calls that a recording lacks.
+    pub fn unrecorded(&self) -> impl Iterator<Item = &str> {
+        self.steps
+            .iter()
+            .filter_map(|step| if let Op::Unrecorded(call) = &step.op { Some(call.as_str()) } else { None })
     }
 
     /// An id above all that the steps define.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Argument, Command, Data, Enqueue, Function, Id, Ids, ImageSpec, KernelOrigin, MemFlags, Pointer, Source,
-    Span,
+    Argument, Blob, Command, Data, Enqueue, ForeignProgram, Function, Id, Ids, ImageSpec, KernelOrigin,
+    MemFlags, Pointer, Signature, Source, Span,
 };
 use crate::file::{limits, omit};
 
@@ -165,6 +165,40 @@ pub enum Op {
     Invalid(Flaw, #[serde(deserialize_with = "limits::unnested")] Box<Op>),
     /// Marks where the closing read-backs begin, so that they are not counted as commands.
     Closing,
+    /// Creates and builds a program of a recorded application.
+    ForeignProgram {
+        id: Id,
+        context: Id,
+        program: Box<ForeignProgram>,
+    },
+    ForeignKernel {
+        id: Id,
+        program: Id,
+        signature: Box<Signature>,
+    },
+    /// Sets a by-value argument of such a kernel.
+    SetBytes {
+        kernel: Id,
+        index: u8,
+        bytes: Blob,
+    },
+    /// The modes are OpenCL's own numbers.
+    Sampler {
+        id: Id,
+        context: Id,
+        normalized: bool,
+        addressing: u32,
+        filter: u32,
+    },
+    /// A `Check`, with the bytes that the recorded program found there.
+    Saw {
+        memory: Id,
+        data: Data,
+        #[serde(default, skip_serializing_if = "omit::default")]
+        part: Option<Span>,
+    },
+    /// Names a call of the recorded program that a trace cannot hold.
+    Unrecorded(String),
 }
 
 impl Op {
@@ -194,6 +228,15 @@ impl Op {
     pub fn command_mut(&mut self) -> Option<&mut Command> {
         match self {
             Op::Enqueue(Enqueue { command, .. }) | Op::Record { command, .. } => Some(command),
+            _ => None,
+        }
+    }
+
+    /// The bytes that this step supplies, or saw.
+    pub fn data(&self) -> Option<&Data> {
+        match (self, self.command()) {
+            (Op::Host { data, .. } | Op::Store { data, .. } | Op::Saw { data, .. }, _)
+            | (_, Some(Command::Fill { pattern: data, .. })) => Some(data),
             _ => None,
         }
     }

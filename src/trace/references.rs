@@ -19,6 +19,9 @@ macro_rules! traversals {
                     | Op::Kernel { id, .. }
                     | Op::UserEvent { id, .. }
                     | Op::CommandBuffer { id, .. }
+                    | Op::ForeignProgram { id, .. }
+                    | Op::ForeignKernel { id, .. }
+                    | Op::Sampler { id, .. }
                     | Op::Thread(id)
                     | Op::Callback { id, .. }
                     | Op::Destructor { id, .. }
@@ -49,6 +52,9 @@ macro_rules! traversals {
                     | Op::Release(_)
                     | Op::Await(_)
                     | Op::Invalid(..)
+                    | Op::SetBytes { .. }
+                    | Op::Saw { .. }
+                    | Op::Unrecorded(_)
                     | Op::Closing => [None, None],
                 }
             }
@@ -75,6 +81,11 @@ macro_rules! traversals {
                     | Op::Release(id)
                     | Op::Callback { event: id, .. }
                     | Op::Destructor { memory: id, .. }
+                    | Op::ForeignProgram { context: id, .. }
+                    | Op::ForeignKernel { program: id, .. }
+                    | Op::SetBytes { kernel: id, .. }
+                    | Op::Sampler { context: id, .. }
+                    | Op::Saw { memory: id, .. }
                     | Op::Await(id) => visit(id),
                     Op::Buffer { context, host, .. } => {
                         visit(context);
@@ -87,8 +98,11 @@ macro_rules! traversals {
                     }
                     Op::SetArg { kernel, value, .. } => {
                         visit(kernel);
-                        if let Argument::Memory(memory) | Argument::Svm(Pointer { memory, .. }) = value {
-                            visit(memory);
+                        if let Argument::Memory(id)
+                        | Argument::Svm(Pointer { memory: id, .. })
+                        | Argument::Sampler(id) = value
+                        {
+                            visit(id);
                         }
                     }
                     Op::Record { into: target, command, wait, .. }
@@ -105,6 +119,7 @@ macro_rules! traversals {
                     | Op::Settle
                     | Op::Thread(_)
                     | Op::Signal(_)
+                    | Op::Unrecorded(_)
                     | Op::Closing => {}
                 }
             }

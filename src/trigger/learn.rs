@@ -19,7 +19,7 @@ pub fn learn(
         index == divergence.step
             || index < plan.trace.steps.len()
                 && !sets_up
-                && !matches!(step.op, Op::SetArg { .. } | Op::Finalize(_))
+                && !matches!(step.op, Op::SetArg { .. } | Op::SetBytes { .. } | Op::Finalize(_))
     };
     let patterns = plan.steps().filter(in_play).map(|(step, _)| (step, Pattern::of(plan, step)));
     let patterns: Vec<_> = patterns.filter(|(_, pattern)| pattern.call.is_some()).collect();
@@ -122,7 +122,7 @@ fn suspicion(plan: &Plan, divergence: &Divergence, step: usize, pattern: &Patter
         // With nothing else to go by, steer round looking at the status, not round the commands.
         NotComplete | Overtook | StatusRose => 4 * usize::from(failing),
         Crash { .. } | Hang => usize::from(failing && !waits),
-        WrongBytes | StartedEarly | BadStatus => 2 * usize::from(blamed),
+        WrongBytes | OrderMatters | OtherResult | StartedEarly | BadStatus => 2 * usize::from(blamed),
     };
     let traits = (pattern.facts - Fact::INCIDENTAL).len();
     // A recorded command says more than the run of its buffer does.

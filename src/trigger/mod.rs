@@ -38,12 +38,17 @@ impl Pattern {
 
     fn matches(&self, plan: &Plan, step: usize, call: Api) -> bool {
         let enqueues = || matches!(plan.step(step).op.inner(), Op::Enqueue(_));
-        // A bug in a command is there when that command is recorded, too.
-        self.call.map_or_else(enqueues, |wanted| wanted == call || plan.command_api(step) == Some(wanted))
+        self.call.map_or_else(enqueues, |wanted| wanted == call || plain_call(plan, step) == Some(wanted))
             && self.flaw == flaw_of(plan, step)
             && self.subject.is_none_or(|wanted| Some(wanted) == subject_call(plan, step))
             && (self.facts.is_empty() || facts(plan, step).is_superset(self.facts))
     }
+}
+
+/// A bug in a command is there when that command is recorded too, and one in launches is there in tasks.
+fn plain_call(plan: &Plan, step: usize) -> Option<Api> {
+    plan.command_api(step)
+        .map(|api| if api == Api::clEnqueueTask { Api::clEnqueueNDRangeKernel } else { api })
 }
 
 fn flaw_of(plan: &Plan, step: usize) -> Option<Flaw> {
@@ -79,7 +84,7 @@ impl<'a> Calls<'a> {
         let bit = |api: Api| 1 << api as u32;
         let present = steps
             .iter()
-            .fold(0, |set, &(step, call)| set | bit(call) | plan.command_api(step).map_or(0, bit));
+            .fold(0, |set, &(step, call)| set | bit(call) | plain_call(plan, step).map_or(0, bit));
         Calls { plan, steps, present }
     }
 

@@ -38,6 +38,8 @@ pub fn title(key: Option<&Pattern>, symptom: &Symptom) -> String {
         Symptom::CallbackMissing => "never calls back".into(),
         Symptom::DestructorOrder => "calls back in the wrong order".into(),
         Symptom::Crash { .. } => "crashes".into(),
+        Symptom::OrderMatters => "leaves other bytes than when commands run one at a time".into(),
+        Symptom::OtherResult => "leaves other bytes than in the recording".into(),
         Symptom::Hang => "hangs".into(),
     };
     format!("{subject} {outcome}")

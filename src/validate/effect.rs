@@ -109,6 +109,8 @@ pub struct Use {
 pub enum Mode {
     Read,
     Write,
+    /// A recorded kernel has it as an argument that it is free to write.
+    MayWrite,
     /// Host memory goes to a memory object for good.
     Lend,
     Map {
@@ -125,7 +127,7 @@ impl Mode {
     pub fn writes(self) -> bool {
         match self {
             Mode::Read => false,
-            Mode::Write | Mode::Lend => true,
+            Mode::Write | Mode::MayWrite | Mode::Lend => true,
             Mode::Map { writes, .. } | Mode::Unmap { writes, .. } => writes,
         }
     }

@@ -3,6 +3,7 @@
 //! `steps` checks each call in file order and builds the happens-before graph; `ordering` then checks
 //! what depends on that graph. Nothing here is shared with the generator.
 
+mod complaints;
 mod effect;
 mod epilogue;
 mod objects;
@@ -10,9 +11,13 @@ mod ordering;
 mod plan;
 mod steps;
 
+pub use complaints::Complaints;
 pub use effect::{Bound, Effect, Launch, Region, Storage};
-pub use objects::{Actor, Class, Event, Kernel, Kind, Mapping, Memory, Object, Objects, Queue, Role};
-pub use plan::Plan;
+pub use objects::{
+    Actor, Class, Event, ForeignKernel, Kernel, Kind, MAX_FEEDERS, Mapping, Memory, Object, Objects, Queue,
+    Role,
+};
+pub use plan::{Analysis, Plan};
 
 use std::fmt;
 
@@ -57,7 +62,45 @@ pub fn validate_case(case: &Case) -> Result<EnumSet<Rule>, Box<Violation>> {
 
 /// A legal or grey trace gives a plan; an undefined one gives the first rule that it breaks.
 pub fn validate(trace: &Trace) -> Result<Plan<'_>, Box<Violation>> {
-    let mut walk = steps::Walk::new(trace);
+    examine(trace, false).map(|(plan, _)| plan)
+}
+
+/// Every fault of a trace, not only the first.
+pub struct Diagnosis<'t> {
+    pub complaints: Complaints,
+    /// For naming steps, and never to be run. A trace that deadlocks has none.
+    plan: Option<Plan<'t>>,
+    /// The steps that the plan knows nothing of.
+    omitted: Vec<usize>,
+}
+
+impl Diagnosis<'_> {
+    pub fn of(trace: &Trace) -> Diagnosis<'_> {
+        match examine(trace, true) {
+            Ok((plan, (complaints, omitted))) => Diagnosis { complaints, plan: Some(plan), omitted },
+            Err(violation) => {
+                let first = examine(trace, false).err().unwrap_or(violation);
+                Diagnosis {
+                    complaints: Complaints { certain: vec![*first], ..Complaints::default() },
+                    plan: None,
+                    omitted: Vec::new(),
+                }
+            }
+        }
+    }
+
+    /// A plan that is good for describing this step.
+    pub(crate) fn plan_for(&self, step: usize) -> Option<&Plan<'_>> {
+        self.plan.as_ref().filter(|_| self.omitted.binary_search(&step).is_err())
+    }
+
+    pub fn grey(&self) -> EnumSet<Rule> {
+        self.plan.as_ref().map_or(EnumSet::new(), |plan| plan.grey)
+    }
+}
+
+fn examine(trace: &Trace, wants_all: bool) -> Checked<(Plan<'_>, (Complaints, Vec<usize>))> {
+    let mut walk = steps::Walk::new(trace, wants_all);
     for step in &trace.steps {
         walk.step(step)?;
     }
@@ -66,5 +109,6 @@ pub fn validate(trace: &Trace) -> Result<Plan<'_>, Box<Violation>> {
     for step in &epilogue {
         walk.step(step)?;
     }
-    ordering::check(trace, epilogue, walk)
+    let (mut complaints, omitted) = (std::mem::take(&mut walk.complaints), std::mem::take(&mut walk.omitted));
+    Ok((ordering::check(trace, epilogue, walk, &mut complaints)?, (complaints, omitted)))
 }

@@ -6,7 +6,8 @@ use std::ops::{Index, IndexMut};
 use super::ordering::Node;
 use super::{Region, Storage};
 use crate::trace::{
-    Argument, Function, HostUse, Id, ImageSpec, MapMode, MemFlags, Pointer, Source, Span, Stage, Strided,
+    Argument, Function, HostUse, Id, ImageSpec, MapMode, MemFlags, Pointer, Signature, Source, Span, Stage,
+    Strided,
 };
 
 /// The most threads that may enqueue commands in one trace.
@@ -37,8 +38,12 @@ pub enum Kind {
     Context,
     Queue(Queue),
     Memory(Memory),
-    Program(Source),
+
+    /// `None` for a recorded one.
+    Program(Option<Source>),
     Kernel(Box<Kernel>),
+    ForeignKernel(Box<ForeignKernel>),
+    Sampler,
     Event(Event),
     /// An index into the walk's recordings.
     CommandBuffer(u32),
@@ -101,6 +106,12 @@ pub struct Kernel {
     pub(super) arguments: [Option<Argument>; Function::MAX_PARAMETERS],
     /// Launches and clones since the last change, in a trace with threads.
     pub(super) readers: Vec<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ForeignKernel {
+    pub signature: Signature,
+    pub(super) arguments: Vec<Option<Argument>>,
 }
 
 impl Kernel {
@@ -245,6 +256,10 @@ impl Objects {
         if let Kind::Kernel(kernel) = self.kind(id) { Some(kernel) } else { None }
     }
 
+    pub fn foreign_kernel(&self, id: Id) -> Option<&ForeignKernel> {
+        if let Kind::ForeignKernel(kernel) = self.kind(id) { Some(kernel) } else { None }
+    }
+
     pub fn actor(&self, id: Id) -> Option<&Actor> {
         if let Kind::Actor(actor) = self.kind(id) { Some(actor) } else { None }
     }
@@ -288,7 +303,8 @@ impl Objects {
                 Class::Mapping(_) => "map",
             },
             Kind::Program(_) => "program",
-            Kind::Kernel(_) => "kernel",
+            Kind::Kernel(_) | Kind::ForeignKernel(_) => "kernel",
+            Kind::Sampler => "sampler",
             Kind::Event(Event { queue: None, .. }) => "gate",
             Kind::Event(_) => "event",
             Kind::CommandBuffer(_) => "commands",

@@ -1,7 +1,7 @@
 //! A validated trace with all that the model, the executor and the reports need to know of it.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 
 use enumset::EnumSet;
 
@@ -11,6 +11,7 @@ use super::{Effect, Objects, Role};
 use crate::profile::Needs;
 use crate::rule::Rule;
 use crate::trace::{Api, Id, Op, Step, Trace};
+use crate::verdict::Symptom;
 
 #[derive(Clone, Debug)]
 pub(super) struct StepInfo {
@@ -30,6 +31,11 @@ pub(super) struct StepInfo {
 
 pub struct Plan<'t> {
     pub trace: Cow<'t, Trace>,
+    pub(super) analysis: Analysis,
+}
+
+/// The part of a plan that does not borrow its trace. A plan dereferences to it.
+pub struct Analysis {
     pub objects: Objects,
     pub needs: Needs,
     /// The grey areas that the trace enters. Only a trace with none can prove a violation.
@@ -38,6 +44,10 @@ pub struct Plan<'t> {
     pub storages: Vec<u32>,
     /// The user event that is set to an error, after which the process is of no further use.
     pub failed_event: Option<Id>,
+    /// The first step that launches a recorded kernel.
+    pub foreign_launch: Option<usize>,
+    /// The first step that stands for a missing call. No bytes are judged after it.
+    pub gap: Option<usize>,
     pub(super) epilogue: Vec<Step>,
     pub(super) info: Vec<StepInfo>,
     pub(super) effects: Vec<Effect>,
@@ -45,44 +55,39 @@ pub struct Plan<'t> {
     pub(super) order: Order,
 }
 
-/// A plan that has let go of its trace, so that the trace can be moved into it.
-pub(crate) struct Detached(Plan<'static>);
+impl Deref for Plan<'_> {
+    type Target = Analysis;
 
-impl Detached {
+    fn deref(&self) -> &Analysis {
+        &self.analysis
+    }
+}
+
+impl DerefMut for Plan<'_> {
+    fn deref_mut(&mut self) -> &mut Analysis {
+        &mut self.analysis
+    }
+}
+
+impl Analysis {
     /// `trace` must be the one that was planned.
     pub(crate) fn attach(self, trace: Trace) -> Plan<'static> {
-        Plan { trace: Cow::Owned(trace), ..self.0 }
+        Plan { trace: Cow::Owned(trace), analysis: self }
     }
 }
 
 impl Plan<'_> {
-    pub(crate) fn detached(self) -> Detached {
-        let Plan {
-            trace: _,
-            objects,
-            needs,
-            grey,
-            storages,
-            failed_event,
-            epilogue,
-            info,
-            effects,
-            uses,
-            order,
-        } = self;
-        Detached(Plan {
-            trace: Cow::default(),
-            objects,
-            needs,
-            grey,
-            storages,
-            failed_event,
-            epilogue,
-            info,
-            effects,
-            uses,
-            order,
-        })
+    /// Lets go of the trace, so that it can be moved into the plan.
+    pub(crate) fn detached(self) -> Analysis {
+        self.analysis
+    }
+
+    /// Whether a failure of this kind is a violation of the spec. A recorded kernel may be the one at fault for
+    /// wrong bytes, a crash or a hang, since nothing checks what it does.
+    pub fn proves(&self, symptom: &Symptom) -> bool {
+        let could_be_a_kernel =
+            matches!(symptom.kind(), "bytes" | "crash" | "hang") || *symptom == Symptom::BadStatus;
+        self.grey.is_empty() && !(self.foreign_launch.is_some() && could_be_a_kernel)
     }
 
     /// The number of steps, with those of the epilogue.

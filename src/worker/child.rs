@@ -13,16 +13,23 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use bytesize::ByteSize;
+
 use super::process::{self, Usage};
 use super::protocol::{self, Board, Reply, Request, SharedBoard};
 use super::serve::{BOARD_FD, OWN_FAULT, WORKER_ARGUMENT};
 use crate::device::crash::DUMP_SIGNAL;
 use crate::device::{DeviceInfo, OpenError, Selection};
+use crate::trace::{Case, Trace};
 use crate::verdict::{Divergence, Symptom};
 
 const TICK: Duration = Duration::from_millis(10);
 /// How much of the end of a worker's output is kept.
 const LOG_BYTES: usize = 16 << 10;
+
+/// The signals by which a process ends through its own doing.
+const FAULTS: [i32; 7] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP, libc::SIGFPE, libc::SIGSYS];
 
 /// How to start workers.
 #[derive(Clone, Debug)]
@@ -36,9 +43,13 @@ pub struct Launch {
     pub timeout: Duration,
     /// Never run anything again after a crash, hang or device fault.
     pub careful: bool,
+    /// Run the kernels that a recording carries, which are someone else's code.
+    pub allow_kernels: bool,
     /// Runs as a batch job, in which a thread that wakes does not push another off its processor. A CPU
     /// driver then takes commands in runs and not one by one. Reproducers do not, so triage must not.
     pub batch: bool,
+    /// A worker that grows past this is ended, before the system has to choose a process to kill.
+    pub max_resident_bytes: u64,
 }
 
 impl Launch {
@@ -50,8 +61,19 @@ impl Launch {
             environment: Vec::new(),
             timeout,
             careful: false,
+            allow_kernels: false,
             batch: false,
+            max_resident_bytes: 12 << 30,
         }
+    }
+
+    /// Refuses a case that carries kernels, unless those are allowed.
+    pub fn admit(&self, case: &Case) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.allow_kernels || !case.traces().any(Trace::has_foreign_kernels),
+            "the trace carries a recorded program's kernels. Replaying it runs that code, which on a CPU device can do whatever you can; pass --allow-kernels if you trust its source"
+        );
+        Ok(())
     }
 
     pub fn devices(&self) -> anyhow::Result<Vec<DeviceInfo>> {
@@ -107,6 +129,7 @@ pub struct Worker {
     board: SharedBoard,
     log: Arc<Mutex<VecDeque<u8>>>,
     timeout: Duration,
+    max_resident_bytes: u64,
     info: Option<DeviceInfo>,
     beats: u64,
     stall: Stall,
@@ -179,6 +202,7 @@ impl Worker {
             board,
             log,
             timeout,
+            max_resident_bytes: launch.max_resident_bytes,
             info: None,
             beats: 0,
             stall,
@@ -229,28 +253,35 @@ impl Worker {
             Ok(reply) => Event::Reply(reply),
             Err(RecvTimeoutError::Disconnected) => self.autopsy(),
             // Time in which this process did not run, as after Ctrl-Z, is not counted.
-            Err(RecvTimeoutError::Timeout) => Event::Quiet(self.watch(start.elapsed().min(10 * TICK))),
+            Err(RecvTimeoutError::Timeout) => self.watch(start.elapsed().min(10 * TICK)),
         }
     }
 
-    fn watch(&mut self, elapsed: Duration) -> Stall {
+    fn watch(&mut self, elapsed: Duration) -> Event {
         let beats = self.board.progress.beats();
         if std::mem::replace(&mut self.beats, beats) != beats || self.stall.length.is_zero() {
             (self.stall.length, self.last_busy) = (Duration::from_nanos(1), Duration::ZERO);
-            return Stall::default();
+            return Event::Quiet(Stall::default());
         }
         self.stall.length += elapsed;
-        let Usage { ticks, runnable, .. } = self.usage();
+        let Usage { ticks, runnable, resident_bytes } = self.usage();
+        if resident_bytes > self.max_resident_bytes {
+            let reason = format!(
+                "the driver took over {} of memory in one step, and its worker was ended",
+                ByteSize(self.max_resident_bytes)
+            );
+            return Event::Lost { reason, own_fault: false };
+        }
         let advanced = std::mem::replace(&mut self.ticks, ticks) < ticks;
         if runnable && (advanced || self.usage().runnable) {
             self.last_busy = self.stall.length;
         }
         let recent = (self.stall.length / 2).min(5 * TICK);
-        Stall {
+        Event::Quiet(Stall {
             length: self.stall.length,
             busy: self.stall.length - self.last_busy < recent,
             preparing: self.board.progress.is_preparing(),
-        }
+        })
     }
 
     pub fn usage(&self) -> Usage {
@@ -273,18 +304,7 @@ impl Worker {
                 .map_or_else(|| format!("signal {signal}"), str::to_owned)
         };
         let cause = match (status.signal(), status.code()) {
-            (
-                Some(
-                    signal @ (libc::SIGKILL
-                    | libc::SIGTERM
-                    | libc::SIGINT
-                    | libc::SIGHUP
-                    | libc::SIGQUIT
-                    | libc::SIGXCPU
-                    | libc::SIGXFSZ),
-                ),
-                _,
-            ) => {
+            (Some(signal), _) if !FAULTS.contains(&signal) => {
                 return Event::Lost {
                     reason: format!("a worker was ended from outside, by {}", name(signal)),
                     own_fault: false,
@@ -301,6 +321,13 @@ impl Worker {
         };
         // A sanitizer's summary says more than the signal or status with which it ends the process.
         let log = self.log();
+        // Compilers abort when they cannot write their caches.
+        if log.contains("No space left on device") || log.contains("Disk quota exceeded") {
+            return Event::Lost {
+                reason: format!("the driver has run out of disk space:\n{}", log.trim_end()),
+                own_fault: false,
+            };
+        }
         let summary = log.lines().find_map(|line| line.strip_prefix("SUMMARY: "));
         let (cause, actual) = match summary {
             Some(summary) => (summary.split(' ').take(2).collect::<Vec<_>>().join(" "), summary.to_owned()),

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod child;
+mod outputs;
 mod prepare;
 pub(crate) mod process;
 mod protocol;

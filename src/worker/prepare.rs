@@ -24,12 +24,14 @@ pub fn prepare_ahead(
     batch: &Batch,
     mut run: impl FnMut(&Prepared) -> anyhow::Result<bool>,
 ) -> anyhow::Result<()> {
-    let prepare = |number| {
+    let prepare = |position| {
         let mut avoided = SmallVec::new();
         Prepared {
             plan: batch
                 .steering
-                .plan(generator.numbered(batch.seed, number), |finding| avoided.push(finding)),
+                .plan(generator.numbered(batch.seed, batch.shard.number(position)), |finding| {
+                    avoided.push(finding)
+                }),
             avoided,
         }
     };
@@ -37,12 +39,12 @@ pub fn prepare_ahead(
         // A used lot goes back to be freed by the thread that allocated it, which spares both a lock.
         let ((fresh, lots), (used, returned)) = (mpsc::sync_channel(1), mpsc::channel::<Vec<Prepared>>());
         scope.spawn(move || {
-            let mut numbers = batch.numbers.clone();
+            let mut positions = batch.positions.clone();
             // The first lots are small, so that the driver starts at once.
             for size in (0..).map(|lot: u64| LOT.min(1 << lot.min(8))) {
                 let mut lot = returned.try_recv().unwrap_or_default();
                 lot.clear();
-                lot.extend(numbers.by_ref().take(size as usize).map(prepare));
+                lot.extend(positions.by_ref().take(size as usize).map(prepare));
                 if lot.is_empty() || fresh.send(lot).is_err() {
                     break;
                 }

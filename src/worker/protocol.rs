@@ -12,8 +12,8 @@ use memmap2::MmapMut;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::campaign::Stats;
-use crate::device::{DeviceInfo, OpenError, Progress, Selection};
+use crate::campaign::{Shard, Stats};
+use crate::device::{DeviceInfo, OpenError, Outputs, Progress, Selection};
 use crate::file::binary::{from_bytes, to_bytes};
 use crate::generate::Options;
 use crate::trace::Trace;
@@ -29,7 +29,11 @@ pub enum Request {
         trace: Trace,
         passes: u64,
         time: Duration,
+        /// Whether to make sure that recorded kernels do not vary by themselves.
+        thorough: bool,
     },
+    /// Asks what its recorded kernels write when commands run one at a time.
+    Observe(Trace),
     /// Runs each trace once, for the state that it leaves behind.
     Warm(Vec<Trace>),
     Fuzz(Batch),
@@ -39,7 +43,9 @@ pub enum Request {
 pub struct Batch {
     pub options: Options,
     pub seed: u64,
-    pub numbers: Range<u64>,
+    pub shard: Shard,
+    /// Among the traces of the shard.
+    pub positions: Range<u64>,
     pub steering: Steering,
     pub with_stats: bool,
 }
@@ -49,6 +55,9 @@ pub enum Reply {
     Devices(Result<Vec<DeviceInfo>, OpenError>),
     /// Sent at once, before the run goes on.
     Diverged(Divergence),
+    /// A difference that is no divergence.
+    Remark(String),
+    Observed(Outputs),
     /// A spent worker takes no more requests.
     Ran {
         verdict: Verdict,
@@ -85,7 +94,7 @@ pub fn receive<T: DeserializeOwned>(socket: &mut impl Read) -> io::Result<T> {
 #[repr(C)]
 pub struct Board {
     pub progress: Progress,
-    /// The number of the generated trace under way, or the passes made so far.
+    /// The position of the generated trace under way, or the passes made so far.
     pub current: AtomicU64,
     /// Totals of the traces that were run and judged.
     pub traces: AtomicU64,

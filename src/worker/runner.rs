@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::{Event, Launch, Reply, Request, Stall, Worker};
-use crate::device::{DeviceInfo, OpenError};
+use crate::device::{DeviceInfo, OpenError, Outputs};
 use crate::interrupt;
 use crate::profile::Capability;
 use crate::trace::{Case, Op, Trace};
@@ -29,6 +29,23 @@ pub struct Trial {
     pub busy: bool,
     pub ended_worker: bool,
     pub elapsed: Duration,
+    /// A difference that is no divergence.
+    pub remark: Option<String>,
+    outputs: Outputs,
+}
+
+impl Trial {
+    fn new() -> Trial {
+        Trial {
+            verdict: Verdict::Agrees,
+            passes: 0,
+            busy: false,
+            ended_worker: false,
+            elapsed: Duration::ZERO,
+            remark: None,
+            outputs: Outputs::new(),
+        }
+    }
 }
 
 /// The outcome of many passes.
@@ -40,6 +57,7 @@ pub struct Tally {
     pub hits: u64,
     /// What the driver printed up to that verdict.
     pub log: String,
+    pub remark: Option<String>,
 }
 
 impl Tally {
@@ -123,6 +141,7 @@ impl Runner {
 
     /// Why this run may not use a case, if so.
     fn objection(&self, case: &Case) -> anyhow::Result<Option<String>> {
+        self.launch.admit(case)?;
         for trace in case.traces() {
             let plan = validate(trace)?;
             let uses_svm = !plan.needs.capabilities.is_disjoint(Capability::CoarseSvm | Capability::FineSvm);
@@ -131,11 +150,30 @@ impl Runner {
                 || trace.steps.iter().any(|step| matches!(step.op, Op::Invalid(..)));
             if self.launch.careful && is_risky {
                 return Ok(Some("SVM, a grey area or an invalid call, which --careful leaves out".into()));
-            } else if let Some(lack) = self.device.profile.lacks(&plan.needs) {
+            } else if let Some(lack) = self.device.lacks(&plan.needs) {
                 return Ok(Some(lack));
             }
         }
         Ok(None)
+    }
+
+    /// What a trace's recorded kernels write on this device when commands run one at a time.
+    pub fn observe(&mut self, trace: &Trace) -> anyhow::Result<Outputs> {
+        let mut trial = Trial::new();
+        let failure = match self.objection(&trace.clone().into())? {
+            Some(lack) => format!("the trace needs {lack}"),
+            None => match (
+                self.exchange(&Request::Observe(trace.clone()), Patience::Full, &mut trial)?,
+                trial.verdict,
+            ) {
+                (Err(reason), _) | (_, Verdict::Inconclusive(reason) | Verdict::Unsupported(reason)) => {
+                    reason
+                }
+                (_, Verdict::Diverges(divergence)) => divergence.actual,
+                (_, Verdict::Agrees) => return Ok(trial.outputs),
+            },
+        };
+        Err(OpenError::Unavailable(format!("{} gives no reference: {failure}", self.device.name)).into())
     }
 
     /// Runs a case's history in a fresh process, if it has any, and then its trace for up to `passes`
@@ -147,13 +185,7 @@ impl Runner {
         time: Duration,
         patience: Patience,
     ) -> anyhow::Result<Trial> {
-        let mut trial = Trial {
-            verdict: Verdict::Agrees,
-            passes: 0,
-            busy: false,
-            ended_worker: false,
-            elapsed: Duration::ZERO,
-        };
+        let mut trial = Trial::new();
         if let Some(objection) = self.objection(case)? {
             return Ok(Trial { verdict: Verdict::Unsupported(objection), ..trial });
         }
@@ -172,6 +204,7 @@ impl Runner {
                 trace: case.trace.clone(),
                 passes: passes - trial.passes,
                 time: time.saturating_sub(trial.elapsed),
+                thorough: matches!(patience, Patience::Full),
             };
             for request in warm.iter().chain([&run]) {
                 match self.exchange(request, patience, &mut trial)? {
@@ -221,6 +254,14 @@ impl Runner {
                     early = Some(divergence);
                     continue;
                 }
+                Event::Reply(Reply::Remark(remark)) => {
+                    trial.remark.get_or_insert(remark);
+                    continue;
+                }
+                Event::Reply(Reply::Observed(outputs)) => {
+                    trial.outputs = outputs;
+                    continue;
+                }
                 Event::Reply(Reply::Ran { verdict, spent }) => break (Ok(verdict), !spent),
                 Event::Quiet(_) if interrupt::requested() => {
                     break (Ok(Verdict::Inconclusive("interrupted".into())), false);
@@ -258,12 +299,15 @@ impl Runner {
         time: Duration,
         patience: Patience,
     ) -> anyhow::Result<Tally> {
-        let (mut tally, start) =
-            (Tally { verdict: Verdict::Agrees, passes: 0, hits: 0, log: String::new() }, Instant::now());
+        let (mut tally, start) = (
+            Tally { verdict: Verdict::Agrees, passes: 0, hits: 0, log: String::new(), remark: None },
+            Instant::now(),
+        );
         while tally.passes < passes && tally.hits < hits && (tally.passes == 0 || start.elapsed() < time) {
             let trial =
                 self.trial(case, passes - tally.passes, time.saturating_sub(start.elapsed()), patience)?;
             tally.passes += trial.passes;
+            tally.remark = tally.remark.or(trial.remark);
             let (diverges, agrees) = (trial.verdict.divergence().is_some(), trial.verdict == Verdict::Agrees);
             tally.hits += u64::from(diverges);
             if tally.verdict == Verdict::Agrees && !agrees {

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 
+use super::outputs::{Baseline, Judgement};
 use super::prepare::{Prepared, prepare_ahead};
 use super::protocol::{self, Batch, BatchEnd, Board, Reply, Request, SharedBoard};
 use crate::campaign::Stats;
-use crate::device::{self, Session, crash};
+use crate::device::{self, Outputs, Session, crash};
 use crate::generate::Generator;
 use crate::model::Model;
 use crate::trace::Trace;
@@ -25,6 +26,8 @@ pub const WORKER_ARGUMENT: &str = "__worker";
 pub(super) const BOARD_FD: i32 = 3;
 /// The exit status of a worker that failed by a fault of clshake's own.
 pub(super) const OWN_FAULT: i32 = 125;
+
+const NO_BASELINE: &str = "the trace cannot be run one command at a time";
 
 static BOARD: OnceLock<SharedBoard> = OnceLock::new();
 
@@ -92,8 +95,20 @@ impl Server {
             Request::Open(selection) => Reply::Devices(
                 Session::open(&selection).map(|session| vec![self.session.insert(session).info().clone()]),
             ),
-            Request::Run { trace, passes, time } => {
-                Reply::Ran { verdict: self.repeat(&trace, passes, time)?, spent: self.is_spent() }
+            Request::Run { trace, passes, time, thorough } => {
+                Reply::Ran { verdict: self.repeat(&trace, passes, time, thorough)?, spent: self.is_spent() }
+            }
+            Request::Observe(trace) => {
+                let plan = validate(&trace)?;
+                let outputs = Baseline::measure(&plan, &mut |plan, model| self.outputs(plan, model))
+                    .map(Baseline::into_outputs);
+                let verdict = if outputs.is_some() {
+                    Verdict::Agrees
+                } else {
+                    Verdict::Inconclusive(NO_BASELINE.into())
+                };
+                send(&self.socket, &Reply::Observed(outputs.unwrap_or_default()));
+                Reply::Ran { verdict, spent: self.is_spent() }
             }
             Request::Warm(traces) => Reply::Ran { verdict: self.warm(&traces)?, spent: self.is_spent() },
             Request::Fuzz(batch) => Reply::Fuzzed(Box::new(self.fuzz(&batch)?)),
@@ -117,6 +132,41 @@ impl Server {
         session.run_watched(plan, &self.model, &self.board.progress, &alert)
     }
 
+    fn outputs(&mut self, plan: &Plan, model: &Model) -> Option<Outputs> {
+        let session = self.session.as_mut()?;
+        (session.run_watched(plan, model, &self.board.progress, &|_| {}) == Verdict::Agrees)
+            .then(|| session.take_outputs())
+    }
+
+    /// Judges what the recorded kernels of the pass that has just agreed with the model have written.
+    fn judge_outputs<'p>(
+        &mut self,
+        plan: &'p Plan,
+        baseline: &mut Option<Option<Baseline<'p>>>,
+        thorough: bool,
+    ) -> Verdict {
+        let outputs = self.session.as_mut().map(Session::take_outputs).unwrap_or_default();
+        if outputs.is_empty() {
+            return Verdict::Agrees;
+        }
+        let (model, is_first) = (std::mem::take(&mut self.model), baseline.is_none());
+        let mut execute = |plan: &Plan, model: &Model| self.outputs(plan, model);
+        let judgement = match baseline.get_or_insert_with(|| Baseline::measure(plan, &mut execute)) {
+            None => Judgement::Remark(format!("what recorded kernels wrote is not judged: {NO_BASELINE}")),
+            Some(baseline) => match baseline.judge_order(outputs, &model, thorough, &mut execute) {
+                Judgement::Same if is_first => baseline.judge_recorded(&model),
+                judgement => judgement,
+            },
+        };
+        self.model = model;
+        match judgement {
+            Judgement::Same => {}
+            Judgement::Remark(remark) => send(&self.socket, &Reply::Remark(remark)),
+            Judgement::Diverges(divergence) => return Verdict::Diverges(Box::new(divergence)),
+        }
+        Verdict::Agrees
+    }
+
     fn warm(&mut self, traces: &[Trace]) -> anyhow::Result<Verdict> {
         for trace in traces {
             let plan = validate(trace)?;
@@ -131,14 +181,23 @@ impl Server {
         Ok(Verdict::Agrees)
     }
 
-    fn repeat(&mut self, trace: &Trace, passes: u64, time: Duration) -> anyhow::Result<Verdict> {
+    fn repeat(
+        &mut self,
+        trace: &Trace,
+        passes: u64,
+        time: Duration,
+        thorough: bool,
+    ) -> anyhow::Result<Verdict> {
         let plan =
             self.board.progress.while_preparing(|| validate(trace).inspect(|plan| self.model.run(plan)))?;
         // The first pass may compile kernels, so the time runs from its end.
-        let mut start = None;
+        let (mut start, mut baseline) = (None, None);
         for pass in 1..=passes {
             self.board.current.store(pass, Relaxed);
-            let verdict = self.execute(&plan, true);
+            let verdict = match self.execute(&plan, true) {
+                Verdict::Agrees => self.judge_outputs(&plan, &mut baseline, thorough),
+                verdict => verdict,
+            };
             if verdict != Verdict::Agrees
                 || self.is_spent()
                 || start.get_or_insert_with(Instant::now).elapsed() >= time
@@ -157,13 +216,18 @@ impl Server {
         let findings = batch.steering.0.iter().map(|(finding, _)| finding + 1).max().unwrap_or(0);
         let (avoided, stats) = (vec![0; findings], batch.with_stats.then(Stats::default));
         let mut end =
-            BatchEnd { next: batch.numbers.start, verdict: Verdict::Agrees, spent: false, avoided, stats };
+            BatchEnd { next: batch.positions.start, verdict: Verdict::Agrees, spent: false, avoided, stats };
         let mut last_end = Instant::now();
         prepare_ahead(&generator, batch, |Prepared { plan, avoided }| {
             self.board.current.store(end.next, Relaxed);
             avoided.iter().for_each(|&finding| end.avoided[finding] += 1);
-            let illegal =
-                |violation| anyhow!("trace {} of seed {} is not legal: {violation}", end.next, batch.seed);
+            let illegal = |violation| {
+                anyhow!(
+                    "trace {} of seed {} is not legal: {violation}",
+                    batch.shard.number(end.next),
+                    batch.seed
+                )
+            };
             if let Some(plan) = plan.as_ref().map_err(illegal)? {
                 self.model.run(plan);
                 end.verdict = self.execute(plan, true);

@@ -50,6 +50,9 @@ impl Run<'_> {
         // SAFETY: the row is within live memory, and only a faulty driver writes to it now.
         let rows =
             || shape.row_starts().map(|start| unsafe { slice::from_raw_parts(start as *const u8, width) });
+        if expected.unknown.is_some() && self.plan.foreign_launch.is_some() {
+            self.shared().outputs.insert(step, rows().collect::<Vec<_>>().concat());
+        }
         for (index, row) in rows().enumerate() {
             if !expected.slice(index * width..(index + 1) * width).matches(row) {
                 let actual: Vec<u8> = rows().flatten().copied().collect();

@@ -12,7 +12,8 @@ use crate::device::discover::Asker;
 use crate::device::library::{MAX_ARGUMENTS, Word};
 use crate::device::session::on_context_error;
 use crate::lower::{Arg, Call, ImageDescription, Returns};
-use crate::trace::{Api, HostUse, NdRange};
+use crate::trace::{Api, HostUse, Id, NdRange};
+use crate::validate::Kind;
 use crate::verdict::{Divergence, Symptom, code_name};
 
 /// What out-parameters hold before a call, so that one left unwritten shows.
@@ -66,7 +67,7 @@ impl Scratch {
     }
 
     fn put_text(&mut self, text: &str) -> Word {
-        self.text.insert(CString::new(text).expect("built-in text has no NUL")).as_ptr() as Word
+        self.text.insert(CString::new(text).expect("was validated")).as_ptr() as Word
     }
 
     /// Arrays and patterns are the caller's again on return, so a driver that reads them late sees rubbish.
@@ -146,6 +147,7 @@ impl Run<'_> {
             | clReleaseKernel
             | clReleaseProgram
             | clReleaseContext
+            | clReleaseSampler
             | clReleaseCommandBufferKHR => _ = slot.references.fetch_sub(1, AcqRel),
             clRetainEvent
             | clRetainMemObject
@@ -153,6 +155,7 @@ impl Run<'_> {
             | clRetainKernel
             | clRetainProgram
             | clRetainContext
+            | clRetainSampler
             | clRetainCommandBufferKHR => _ = slot.references.fetch_add(1, AcqRel),
             // Another actor has stopped the run and set it.
             clSetUserEventStatus if call.refusals.is_empty() && slot.entered.fetch_add(1, Relaxed) != 0 => {
@@ -181,6 +184,12 @@ impl Run<'_> {
             Arg::Name(constant) => constant.value() as Word,
             Arg::Bits(flags) => flags.bits as Word,
             Arg::Text(text) => scratch.put_text(text),
+            Arg::Bytes(bytes) if bytes.len() <= 256 => {
+                scratch.put_bytes(bytes.len(), |room| room.copy_from_slice(bytes))
+            }
+            Arg::Bytes(bytes) | Arg::Code(_, bytes) => bytes.as_ptr() as Word,
+            Arg::CodeList(_, bytes) => scratch.put_all([bytes.as_ptr() as Word; 2]),
+            Arg::SizeList(size) => scratch.put_all([size; 2]),
             Arg::Handle(id) => self.value(id),
             Arg::HandleAt(id) => scratch.put_all([id.map_or(0, |id| self.value(id))]),
             Arg::OneHandle(id) => scratch.put_all([self.value(id)]),
@@ -254,7 +263,15 @@ impl Run<'_> {
         if call.refusals.contains(&code) {
             return Ok(());
         } else if self.is_excused(call, code) {
-            return Err(self.give_up(format!("{api} returned {} at step {step}", code_name(code))));
+            let mut reason = format!("{api} returned {} at step {step}", code_name(code));
+            if let (Api::clBuildProgram, Some(&Arg::Handle(program))) = (api, call.args.first()) {
+                let about = [self.value(program), self.setting.devices[0]];
+                reason = reason
+                    + "\n"
+                    + &Asker(&self.driver.library, Api::clGetProgramBuildInfo, &about)
+                        .text(cl::CL_PROGRAM_BUILD_LOG);
+            }
+            return Err(self.give_up(reason));
         }
         let wanted: Vec<_> = call.refusals.iter().map(|&code| code_name(code)).collect();
         let (symptom, wanted) = match call.refusals {
@@ -273,6 +290,13 @@ impl Run<'_> {
     fn is_excused(&self, call: &Call, code: i32) -> bool {
         let handles =
             || call.args.iter().filter_map(|arg| if let Arg::Handle(id) = arg { Some(*id) } else { None });
+        // Nothing has checked a recorded kernel's code, arguments and work-groups against this device.
+        let is_foreign = |id: Id| {
+            matches!(self.plan.objects.kind(id), Kind::ForeignKernel(_) | Kind::Program(None) | Kind::Sampler)
+        };
+        if handles().any(is_foreign) || matches!(call.returns, Returns::Object(id) if is_foreign(id)) {
+            return true;
+        }
         match code {
             cl::CL_MAP_FAILURE => handles()
                 .filter_map(|id| self.plan.objects.memory(id))

@@ -8,7 +8,7 @@ mod callbacks;
 mod calls;
 mod judge;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -28,7 +28,11 @@ pub struct Outcome {
     pub verdict: Verdict,
     /// Whether the driver is known to have finished with the trace and its memory.
     pub quiet: bool,
+    pub outputs: Outputs,
 }
+
+/// By step: what the checks found that follow a recorded kernel, and of which the model knows only part.
+pub type Outputs = BTreeMap<usize, Vec<u8>>;
 
 /// The run cannot go on.
 struct Stop;
@@ -73,6 +77,7 @@ struct Shared {
     tainted: bool,
     /// Drivers may read a fill colour late (G-12), so each keeps its address to the end.
     colors: Vec<Arc<[u32; 4]>>,
+    outputs: Outputs,
 }
 
 pub fn run(
@@ -116,11 +121,11 @@ pub fn run(
         });
         plan.failed_event.is_none() && (!run.stopped.load(Acquire) || run.wind_down())
     });
-    let Shared { verdict, tainted, colors } = std::mem::take(&mut *run.shared());
+    let Shared { verdict, tainted, colors, outputs } = std::mem::take(&mut *run.shared());
     if !quiet {
         std::mem::forget((colors, run.lent));
     }
-    Outcome { verdict: verdict.unwrap_or(Verdict::Agrees), quiet: quiet && !tainted }
+    Outcome { verdict: verdict.unwrap_or(Verdict::Agrees), quiet: quiet && !tainted, outputs }
 }
 
 /// Gives each block of host memory its address. Lent ones may outlive the run, so they are on their own.

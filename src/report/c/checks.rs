@@ -4,9 +4,10 @@ use std::fmt::Write;
 
 use super::statements::Writer;
 use crate::lower::{self, Status, View};
+use crate::model::Expected;
 use crate::report::arguments::hex_bytes;
 use crate::trace::{Id, ImageKind};
-use crate::verdict::status_name;
+use crate::verdict::{Symptom, status_name};
 
 /// Longer runs of expected bytes are compared by checksum.
 const LITERAL_BYTES: usize = 32;
@@ -70,7 +71,19 @@ impl Writer<'_> {
             self.copy_rows(view, false, step);
             base = format!("packed{step}");
         }
-        let expected = self.model.expected(step);
+        // What recorded kernels give is a fair thing to demand only where it is known to have gone wrong.
+        let fails_here = self.failure.is_some_and(|failure| {
+            failure.step == step && matches!(failure.symptom, Symptom::OrderMatters | Symptom::OtherResult)
+        });
+        let seen = self
+            .plan
+            .step(step)
+            .op
+            .data()
+            .filter(|_| fails_here)
+            .map(|data| data.to_vec(view.shape.bytes() as usize));
+        let expected =
+            seen.as_deref().map_or(self.model.expected(step), |bytes| Expected { bytes, unknown: None });
         for run in expected.known_runs() {
             let (offset, bytes) = (view.shape.start as usize + run.start, &expected.bytes[run]);
             let address = if offset == 0 { base.clone() } else { format!("{base} + {offset}") };

@@ -136,7 +136,7 @@ fn kernel_sources(case: &Case) -> String {
 }
 
 /// A string literal. Quotes and `/` are escaped by number, so that [`mentions`] can find the strings.
-fn c_string(text: impl AsRef<[u8]>) -> String {
+pub(super) fn c_string(text: impl AsRef<[u8]>) -> String {
     let bytes = text.as_ref();
     let escape = |(index, &byte): (usize, &u8)| match (byte, bytes.get(index + 1)) {
         (b'\n', _) => "\\n".into(),
@@ -145,6 +145,12 @@ fn c_string(text: impl AsRef<[u8]>) -> String {
         _ => char::from(byte).to_string(),
     };
     format!("\"{}\"", bytes.iter().enumerate().map(escape).collect::<String>())
+}
+
+/// A long string literal, a line at a time.
+fn c_lines(text: &[u8]) -> String {
+    let lines = text.split_inclusive(|&byte| byte == b'\n').flat_map(|line| line.chunks(200));
+    lines.map(|line| format!("\n  {}", c_string(line))).collect()
 }
 
 /// Text that cannot end, nest or splice the comment that it is put in.

@@ -37,7 +37,7 @@ fn capability(capability: Capability) -> Option<&'static str> {
     use Capability::*;
     Some(match capability {
         OpenCl20 => "opencl_version() >= 20",
-        OpenCl21 => "opencl_version() >= 21",
+        OpenCl21 | Il => "opencl_version() >= 21",
         OpenCl30 => "opencl_version() >= 30",
         OutOfOrder => "device_value(CL_DEVICE_QUEUE_PROPERTIES) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE",
         ImageFromBuffer => "device_value(CL_DEVICE_IMAGE_PITCH_ALIGNMENT)",

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 
-use super::{c_string, comment};
+use super::{c_lines, c_string, comment};
 use crate::lower::{self, Action, Answer, Arg, Availability, Call, Returns, Status};
 use crate::model::Model;
 use crate::report::arguments::{Printer, hex_bytes, join};
@@ -12,11 +12,11 @@ use crate::validate::{Kind, Plan, Role};
 use crate::verdict::{Divergence, code_name, status_name};
 
 pub struct Writer<'a> {
-    plan: &'a Plan<'a>,
+    pub(super) plan: &'a Plan<'a>,
     pub(super) model: Model,
     pub(super) printer: Printer<'a>,
     suffix: &'a str,
-    failure: Option<&'a Divergence>,
+    pub(super) failure: Option<&'a Divergence>,
     /// The trace runs many times, so what the worker would cache is made once.
     looping: bool,
     /// Threads or callbacks share the objects, so those are globals.
@@ -28,6 +28,7 @@ pub struct Writer<'a> {
     pub(super) sampled: HashSet<(Id, Id)>,
     pub(super) remembered: HashSet<Id>,
     awaits: HashMap<Id, usize>,
+    blobs: HashMap<*const u8, usize>,
 }
 
 impl<'a> Writer<'a> {
@@ -70,6 +71,7 @@ impl<'a> Writer<'a> {
             sampled,
             remembered,
             awaits,
+            blobs: HashMap::new(),
         }
     }
 
@@ -199,7 +201,8 @@ impl<'a> Writer<'a> {
             Kind::Memory(memory) if memory.is_object() => "cl_mem",
             Kind::Memory(_) => "unsigned char *",
             Kind::Program(_) => "cl_program",
-            Kind::Kernel(_) => "cl_kernel",
+            Kind::Kernel(_) | Kind::ForeignKernel(_) => "cl_kernel",
+            Kind::Sampler => "cl_sampler",
             Kind::Event(_) => "cl_event",
             Kind::SyncPoint { .. } => "cl_uint",
             Kind::CommandBuffer(_) | Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) => "void *",
@@ -361,7 +364,23 @@ impl<'a> Writer<'a> {
             Data::Bytes(bytes) => {
                 emit!(self, "repeat({address}, {size}, {}, {});", c_string(bytes), bytes.len())
             }
+            Data::Blob(bytes) if bytes.is_empty() => emit!(self, "memset({address}, 0, {size});"),
+            Data::Blob(bytes) => {
+                let name = self.blob(bytes);
+                emit!(self, "repeat({address}, {size}, {name}, {});", bytes.len())
+            }
         }
+    }
+
+    /// The name of a global that holds recorded bytes.
+    pub(super) fn blob(&mut self, bytes: &[u8]) -> String {
+        let next = self.blobs.len();
+        let number = *self.blobs.entry(bytes.as_ptr()).or_insert(next);
+        let name = format!("recorded{number}{}", self.suffix);
+        if number == next {
+            _ = writeln!(self.globals, "static const char {name}[] ={};", c_lines(bytes));
+        }
+        name
     }
 
     fn call(&mut self, call: &Call, step: usize) {
@@ -386,6 +405,14 @@ impl<'a> Writer<'a> {
                 Arg::RowPitchOut(_) | Arg::SlicePitchOut(_) => {
                     let target = self.declare("size_t", &printer.argument(arg, step)[1..]);
                     emit!(self, "{target} = POISON;");
+                }
+                Arg::Code(id, code) | Arg::CodeList(id, code) => {
+                    _ = writeln!(
+                        self.globals,
+                        "static const char {}_code[] ={};",
+                        printer.name(id),
+                        c_lines(code)
+                    )
                 }
                 Arg::Routine(id) => {
                     self.flags(&["calls", "done"].map(|flag| format!("{}_{flag}", printer.name(id))))

@@ -8,13 +8,14 @@ use super::Obligations;
 use crate::rule::Rule;
 use crate::trace::Op;
 use crate::validate::steps::{QueueLog, Recording};
-use crate::validate::{Checked, Kind, Plan, violation};
+use crate::validate::{Checked, Complaints, Kind, Plan, violation};
 
 pub fn check(
     plan: &Plan,
     obligations: &Obligations,
     logs: &[QueueLog],
     recordings: &[Recording],
+    complaints: &mut Complaints,
 ) -> Checked<EnumSet<Rule>> {
     for &(id, step) in &obligations.handle_uses {
         if let Some(release) = plan.objects[id].released.filter(|&release| release != step)
@@ -22,7 +23,7 @@ pub fn check(
         {
             let message =
                 format_args!("another thread may still be using {} at step {step}", plan.objects.name(id));
-            return violation(Rule::Rel1, release as usize, Some(step as usize), message);
+            complaints.note(violation(Rule::Rel1, release as usize, Some(step as usize), message))?;
         }
     }
 
@@ -33,18 +34,23 @@ pub fn check(
             if rule != Rule::G15 {
                 let message =
                     format_args!("{} goes before {}", plan.objects.name(long), plan.objects.name(short));
-                return violation(rule, release as usize, None, message);
+                complaints.note(violation(rule, release as usize, None, message))?;
+            } else {
+                grey |= rule;
             }
-            grey |= rule;
         }
         if let Kind::CommandBuffer(index) = plan.objects[short].kind
             && let Some(run) = recordings[index as usize].last_run
         {
-            plan.require_order(plan.info[run as usize].done, plan.info[release as usize].call, rule)?;
+            complaints.note(plan.require_order(
+                plan.info[run as usize].done,
+                plan.info[release as usize].call,
+                rule,
+            ))?;
         }
     }
     if plan.failed_event.is_none() {
-        commands_end_in_time(plan, obligations, logs)?;
+        complaints.note(commands_end_in_time(plan, obligations, logs))?;
     }
     Ok(grey)
 }

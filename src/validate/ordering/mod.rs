@@ -11,8 +11,9 @@ pub(super) use graph::{Graph, Node, Order};
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use super::plan::Analysis;
 use super::steps::Walk;
-use super::{Checked, Plan, violation};
+use super::{Checked, Complaints, Plan, violation};
 use crate::rule::Rule;
 use crate::trace::{Id, Op, Step, Trace};
 
@@ -57,7 +58,12 @@ pub(super) struct FlushDemand {
     pub command: Option<u32>,
 }
 
-pub(super) fn check<'t>(trace: &'t Trace, epilogue: Vec<Step>, walk: Walk) -> Checked<Plan<'t>> {
+pub(super) fn check<'t>(
+    trace: &'t Trace,
+    epilogue: Vec<Step>,
+    walk: Walk,
+    complaints: &mut Complaints,
+) -> Checked<Plan<'t>> {
     let Walk {
         objects,
         mut graph,
@@ -71,6 +77,7 @@ pub(super) fn check<'t>(trace: &'t Trace, epilogue: Vec<Step>, walk: Walk) -> Ch
         logs,
         recordings,
         failed_event,
+        foreign_launch,
         ..
     } = walk;
     for &(memory, destructor) in &obligations.destructors {
@@ -88,18 +95,34 @@ pub(super) fn check<'t>(trace: &'t Trace, epilogue: Vec<Step>, walk: Walk) -> Ch
         violation(Rule::Ord8, step, None, "it waits for a user event that is set only after it")
     })?;
     let trace = Cow::Borrowed(trace);
-    let mut plan =
-        Plan { trace, objects, needs, grey, storages, failed_event, epilogue, info, effects, uses, order };
+    let mut plan = Plan {
+        trace,
+        analysis: Analysis {
+            objects,
+            needs,
+            grey,
+            storages,
+            failed_event,
+            foreign_launch,
+            gap: complaints.gap,
+            epilogue,
+            info,
+            effects,
+            uses,
+            order,
+        },
+    };
 
     for &Precedence { first, second, rule } in &obligations.precedences {
-        plan.require_order(first, second, rule)?;
+        complaints.note(plan.require_order(first, second, rule))?;
     }
     if obligations.remaps.iter().any(|&(unmap, map)| !plan.order.reaches(unmap, map)) {
         plan.grey |= Rule::G10;
     }
-    plan.grey |= progress::check(&plan, &obligations, &logs)?;
-    plan.grey |= races::check(&plan)?;
-    plan.grey |= lifetimes::check(&plan, &obligations, &logs, &recordings)?;
+    let grey = progress::check(&plan, &obligations, &logs, complaints)?
+        | races::check(&plan, complaints)?
+        | lifetimes::check(&plan, &obligations, &logs, &recordings, complaints)?;
+    plan.grey |= grey;
     Ok(plan)
 }
 

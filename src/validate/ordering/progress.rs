@@ -9,13 +9,23 @@ use super::{FlushDemand, Obligations};
 use crate::rule::Rule;
 use crate::trace::Id;
 use crate::validate::steps::QueueLog;
-use crate::validate::{Checked, Plan, Role, violation};
+use crate::validate::{Checked, Complaints, Plan, Role, violation};
 
-pub fn check(plan: &Plan, obligations: &Obligations, logs: &[QueueLog]) -> Checked<EnumSet<Rule>> {
-    Ok(flushes(plan, &obligations.flushes, logs)? | gates(plan, obligations, logs)?)
+pub fn check(
+    plan: &Plan,
+    obligations: &Obligations,
+    logs: &[QueueLog],
+    complaints: &mut Complaints,
+) -> Checked<EnumSet<Rule>> {
+    Ok(flushes(plan, &obligations.flushes, logs, complaints)? | gates(plan, obligations, logs, complaints)?)
 }
 
-fn flushes(plan: &Plan, demands: &[FlushDemand], logs: &[QueueLog]) -> Checked<EnumSet<Rule>> {
+fn flushes(
+    plan: &Plan,
+    demands: &[FlushDemand],
+    logs: &[QueueLog],
+    complaints: &mut Complaints,
+) -> Checked<EnumSet<Rule>> {
     let on_thread =
         |node| plan.objects.actor(plan.order.owner_of(node)).is_some_and(|actor| actor.role == Role::Thread);
     let first_blocked = LazyCell::new(|| plan.order.first_following(on_thread));
@@ -39,7 +49,7 @@ fn flushes(plan: &Plan, demands: &[FlushDemand], logs: &[QueueLog]) -> Checked<E
             let (event, queue) = (plan.objects.name(event), plan.objects.name(queue));
             let message =
                 format_args!("it waits for {event}, but {queue} is not flushed after step {source}");
-            return violation(rule, plan.order.step_of(waiter), Some(source as usize), message);
+            complaints.note(violation(rule, plan.order.step_of(waiter), Some(source as usize), message))?;
         } else if command.is_some() {
             grey |= Rule::G2;
         }
@@ -47,7 +57,12 @@ fn flushes(plan: &Plan, demands: &[FlushDemand], logs: &[QueueLog]) -> Checked<E
     Ok(grey)
 }
 
-fn gates(plan: &Plan, obligations: &Obligations, logs: &[QueueLog]) -> Checked<EnumSet<Rule>> {
+fn gates(
+    plan: &Plan,
+    obligations: &Obligations,
+    logs: &[QueueLog],
+    complaints: &mut Complaints,
+) -> Checked<EnumSet<Rule>> {
     if obligations.gate_waiters.is_empty() {
         return Ok(EnumSet::new());
     }
@@ -71,7 +86,7 @@ fn gates(plan: &Plan, obligations: &Obligations, logs: &[QueueLog]) -> Checked<E
             if let Some(&release) = of_thread.get(first_not_before)
                 && !set.is_some_and(|set| plan.called_before(set, release))
             {
-                return released_while_held(plan, release, gate, waiter);
+                complaints.note(released_while_held(plan, release, gate, waiter))?;
             }
         }
         if set.is_some_and(|set| needs_overtaking(plan, obligations, logs, waiter, set)) {

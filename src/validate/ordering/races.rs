@@ -1,17 +1,45 @@
 //! Finds unordered uses of memory, by sweeping the steps in one legal order and keeping, for each run of
 //! bytes, its last writer and its readers since.
 
+use std::collections::HashSet;
+
 use enumset::EnumSet;
 use smallvec::SmallVec;
 
 use crate::rule::Rule;
 use crate::trace::{Devices, Id, Span};
 use crate::validate::effect::{Mode, Use};
-use crate::validate::{Checked, Class, Memory, Plan, violation};
+use crate::validate::{Checked, Class, Complaints, Memory, Plan, violation};
 
-pub fn check(plan: &Plan) -> Checked<EnumSet<Rule>> {
-    // What races only if transfers claim their whole objects is grey, not undefined.
-    Sweep::new(plan, false).run().or_else(|_| Ok(Sweep::new(plan, true).run()? | Rule::G7))
+pub fn check(plan: &Plan, complaints: &mut Complaints) -> Checked<EnumSet<Rule>> {
+    if plan.foreign_launch.is_none() {
+        return sweep(plan, &plan.uses, complaints);
+    }
+    // A race is certain only if it stands where recorded kernels write no more than they must.
+    let least =
+        |&used: &Use| Use { mode: if used.mode == Mode::MayWrite { Mode::Read } else { used.mode }, ..used };
+    let grey = sweep(plan, &plan.uses.iter().map(least).collect::<Vec<_>>(), complaints)?;
+    let mut at_most = Complaints { wants_all: true, ..Complaints::default() };
+    sweep(plan, &plan.uses, &mut at_most)?;
+    let noted: HashSet<_> =
+        complaints.certain.iter().chain(&complaints.possible).map(|race| (race.step, race.other)).collect();
+    at_most.certain.retain(|race| !noted.contains(&(race.step, race.other)));
+    let may_race = !at_most.certain.is_empty();
+    complaints.possible.extend(at_most.certain);
+    Ok(if may_race { grey | Rule::G18 } else { grey })
+}
+
+/// What races only if transfers claim their whole objects is grey, not undefined.
+fn sweep(plan: &Plan, uses: &[Use], complaints: &mut Complaints) -> Checked<EnumSet<Rule>> {
+    Sweep::new(plan, uses, false, &mut Complaints::default()).run().or_else(|_| {
+        let before = complaints.certain.len() + complaints.possible.len();
+        let grey = Sweep::new(plan, uses, true, complaints).run()?;
+        Ok(if complaints.certain.len() + complaints.possible.len() == before {
+            grey | Rule::G7
+        } else {
+            grey
+        })
+    })
 }
 
 const NONE: u32 = u32::MAX;
@@ -44,6 +72,7 @@ struct Sweep<'a> {
     plan: &'a Plan<'a>,
     uses: &'a [Use],
     by_bytes: bool,
+    complaints: &'a mut Complaints,
     histories: Vec<SmallVec<[Segment; 4]>>,
     visits: Vec<Visit>,
     open_maps: Vec<OpenMap>,
@@ -51,18 +80,28 @@ struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    fn new(plan: &'a Plan, by_bytes: bool) -> Sweep<'a> {
+    fn new(plan: &'a Plan, uses: &'a [Use], by_bytes: bool, complaints: &'a mut Complaints) -> Sweep<'a> {
         let untouched = || SmallVec::from_slice(&[Segment { start: 0, writer: NONE, latest_reader: NONE }]);
         let histories = plan.storages.iter().map(|_| untouched()).collect();
-        let uses = &plan.uses;
+
         let visits = Vec::with_capacity(uses.len() * 2);
-        Sweep { plan, uses, by_bytes, histories, visits, open_maps: Vec::new(), grey: EnumSet::new() }
+        Sweep {
+            plan,
+            uses,
+            by_bytes,
+            complaints,
+            histories,
+            visits,
+            open_maps: Vec::new(),
+            grey: EnumSet::new(),
+        }
     }
 
     fn run(mut self) -> Checked<EnumSet<Rule>> {
         for step in self.plan.schedule() {
             for used in self.plan.info[step].uses.clone() {
-                self.respect_maps(step, &self.uses[used as usize])?;
+                let respects = self.respect_maps(step, &self.uses[used as usize]);
+                self.complaints.note(respects)?;
                 self.visit(step, used)?;
             }
         }
@@ -91,7 +130,7 @@ impl<'a> Sweep<'a> {
                 }
                 self.open_maps.push(OpenMap { step, mapping, used: *used });
             }
-            Mode::Read | Mode::Write | Mode::Lend => {
+            Mode::Read | Mode::Write | Mode::MayWrite | Mode::Lend => {
                 if let Some(open) = self.open_maps.iter().find(|open| open.used.conflicts_with(used)) {
                     let other =
                         self.plan.objects[open.mapping].released.map_or(open.step, |unmap| unmap as usize);
@@ -169,7 +208,7 @@ impl<'a> Sweep<'a> {
                 "this part of {} belongs to the object made at step {other}",
                 plan.objects.name(used.object)
             );
-            return violation(Rule::Mem4, step, None, message);
+            return self.complaints.note(violation(Rule::Mem4, step, None, message));
         } else if used.from_call && plan.done_before_call(other, step) {
             return Ok(());
         } else if plan.ordered(other, step) {
@@ -190,7 +229,7 @@ impl<'a> Sweep<'a> {
             "nothing orders it after step {first}, and both use {}",
             plan.objects.name(used.object)
         );
-        violation(rule, second, Some(first), message)
+        self.complaints.note(violation(rule, second, Some(first), message))
     }
 }
 

@@ -40,6 +40,7 @@ impl Walk {
                 let allowed = matches!(
                     step.op,
                     Op::Check { .. }
+                        | Op::Saw { .. }
                         | Op::Store { .. }
                         | Op::SetEvent { .. }
                         | Op::Timestamps(_)

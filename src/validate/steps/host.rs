@@ -74,7 +74,12 @@ impl Walk {
     pub(super) fn query(&mut self, id: Id) -> Checked {
         self.live(id)?;
         match &self.objects[id].kind {
-            Kind::Context | Kind::Queue(_) | Kind::Program(_) | Kind::Kernel(_) | Kind::Event(_) => Ok(()),
+            Kind::Context
+            | Kind::Queue(_)
+            | Kind::Program(_)
+            | Kind::Kernel(_)
+            | Kind::ForeignKernel(_)
+            | Kind::Event(_) => Ok(()),
             Kind::Memory(memory) if memory.is_object() => Ok(()),
             _ => self.wrong_kind(id, "an object with a query"),
         }

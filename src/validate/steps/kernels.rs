@@ -24,11 +24,11 @@ impl Walk {
         if source == Source::Images {
             self.need_images();
         }
-        self.define(id, context, Kind::Program(source))
+        self.define(id, context, Kind::Program(Some(source)))
     }
 
     /// The image kernels build only where there are images.
-    fn need_images(&mut self) {
+    pub(super) fn need_images(&mut self) {
         use crate::trace::{Format, ImageSpec};
         self.needs.images.push(ImageSpec::tight(ImageKind::D2, Format::RGBA8, [1; 3]));
     }
@@ -77,7 +77,7 @@ impl Walk {
             KernelOrigin::New => Id::CONTEXT,
             KernelOrigin::Program(program) => {
                 self.live(program)?;
-                if !matches!(self.objects[program].kind, Kind::Program(source) if source == function.source())
+                if !matches!(self.objects[program].kind, Kind::Program(Some(source)) if source == function.source())
                 {
                     return self.wrong_kind(program, "a program with this kernel");
                 }
@@ -111,6 +111,9 @@ impl Walk {
     }
 
     pub(super) fn set_argument(&mut self, id: Id, index: u8, value: Argument) -> Checked {
+        if self.objects.foreign_kernel(id).is_some() {
+            return self.set_foreign_argument(id, index, value);
+        }
         let function = self.exclusive_kernel(id)?.function;
         let Some(&parameter) = function.parameters().get(usize::from(index)) else {
             return self.fail(Rule::Ker1, format_args!("{} has no argument {index}", function.name()));
@@ -174,19 +177,26 @@ impl Walk {
         Ok(())
     }
 
-    fn argument_memory(&mut self, argument: Argument) -> Checked<Option<(Id, Memory)>> {
+    pub(super) fn argument_memory(&mut self, argument: Argument) -> Checked<Option<(Id, Memory)>> {
         let Some(id) = argument.memory() else { return Ok(None) };
-        if let Some(step) = self.objects.memory(id).and_then(|_| self.objects[id].released) {
-            return self.fail(
+        if let Some(&memory) = self.objects.memory(id)
+            && let Some(step) = self.objects[id].released
+        {
+            self.used_after(
+                step,
                 Rule::Ker2,
-                format_args!("the argument {} was released at step {step}", self.name(id)),
-            );
+                format!("the argument {} was released at step {step}", self.name(id)),
+            )?;
+            return Ok(Some((id, memory)));
         }
         Ok(Some((id, self.memory(id)?)))
     }
 
     pub(super) fn launch(&mut self, id: Id, range: &NdRange, context: Id) -> Checked {
         self.set_api(Api::clEnqueueNDRangeKernel);
+        if self.objects.foreign_kernel(id).is_some() {
+            return self.launch_foreign(id, range, context);
+        }
         let (index, threaded) = (self.index(), self.threaded);
         let kernel = self.kernel(id)?;
         if threaded {
@@ -194,7 +204,8 @@ impl Walk {
         }
         let Kernel { function, arguments, cached, .. } = *kernel;
         self.same_context(id, context)?;
-        self.index_space(function, range)?;
+        self.index_space(range)?;
+        self.groups_suit(function, range)?;
 
         let (first_use, mut bound) = (self.uses.len(), SmallVec::new());
         for (position, &parameter) in function.parameters().iter().enumerate() {
@@ -274,7 +285,7 @@ impl Walk {
         Ok(())
     }
 
-    fn index_space(&mut self, function: Function, range: &NdRange) -> Checked {
+    pub(super) fn index_space(&mut self, range: &NdRange) -> Checked {
         let NdRange { dimensions, global, offset, local } = *range;
         let (offset, group) = (offset.unwrap_or([0; 3]), local.unwrap_or([1; 3]));
         let plain = |axis: usize| global[axis] == 1 && offset[axis] == 0 && group[axis] == 1;
@@ -293,6 +304,15 @@ impl Walk {
         if (0..3).any(|axis| offset[axis] + u64::from(global[axis]) > u32::MAX.into()) {
             self.need(Capability::WideIds);
         }
+        if range.items() == 0 {
+            self.need(Capability::OpenCl21);
+        }
+        Ok(())
+    }
+
+    fn groups_suit(&self, function: Function, range: &NdRange) -> Checked {
+        let NdRange { global, local, .. } = *range;
+        let group = local.unwrap_or([1; 3]);
         require!(
             self,
             (0..3).all(|axis| group[axis] > 0 && global[axis].is_multiple_of(group[axis])),
@@ -314,9 +334,6 @@ impl Walk {
             "the result of {} depends on the local size",
             function.name()
         );
-        if range.items() == 0 {
-            self.need(Capability::OpenCl21);
-        }
         Ok(())
     }
 

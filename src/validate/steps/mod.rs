@@ -22,6 +22,7 @@ macro_rules! require_or_flaw {
 mod actors;
 mod commands;
 mod create;
+mod foreign;
 mod host;
 mod kernels;
 mod lifetime;
@@ -42,13 +43,13 @@ use super::objects::Name;
 use super::ordering::{Graph, Node, Obligations, Precedence};
 use super::plan::StepInfo;
 use super::{
-    Actor, Checked, Effect, Event, Kind, MAX_TRACE_BYTES, Memory, Object, Objects, Queue, Region, Role,
-    Storage, violation,
+    Actor, Checked, Complaints, Effect, Event, Kind, MAX_TRACE_BYTES, Memory, Object, Objects, Queue, Region,
+    Role, Storage, violation,
 };
 
 use crate::profile::{Capability, Needs};
 use crate::rule::Rule;
-use crate::trace::{Api, Devices, Flaw, Id, Op, Step, Trace};
+use crate::trace::{Api, Argument, Devices, Flaw, Id, Op, Step, Trace};
 
 pub(super) struct Walk {
     pub objects: Objects,
@@ -68,6 +69,10 @@ pub(super) struct Walk {
     pub actors: Vec<Id>,
     pub failed_event: Option<Id>,
     pub in_epilogue: bool,
+    pub omitted: Vec<usize>,
+    pub complaints: Complaints,
+    /// The first step that launches a recorded kernel.
+    pub foreign_launch: Option<usize>,
     devices: Devices,
     /// Whether any step belongs to another actor than the main thread.
     threaded: bool,
@@ -86,7 +91,7 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub fn new(trace: &Trace) -> Walk {
+    pub fn new(trace: &Trace, wants_all: bool) -> Walk {
         let size = trace.steps.len() * 3 / 2 + 8;
         let mut graph = Graph::with_capacity(size * 3 / 2);
         let start = graph.add(0, Id::MAIN);
@@ -118,6 +123,9 @@ impl Walk {
             actors: Vec::new(),
             failed_event: None,
             in_epilogue: false,
+            omitted: Vec::new(),
+            complaints: Complaints { wants_all, ..Complaints::default() },
+            foreign_launch: None,
             devices: trace.devices,
             threaded: trace.steps.iter().any(|step| step.by != Id::MAIN),
             max_id: (1 << 14) + 4 * trace.steps.len(),
@@ -135,7 +143,40 @@ impl Walk {
         StepInfo { by, call, done: call, end: call, effects: 0..0, uses: 0..0, api: None, blocks_before }
     }
 
+    /// Where all faults are wanted, a step that has one is left out, and the walk goes on.
     pub fn step(&mut self, step: &Step) -> Checked {
+        let marks = (self.effects.len(), self.uses.len());
+        match self.take(step) {
+            Err(violation) if self.complaints.wants_all => {
+                // One fault is enough for a step, and what an omitted step would have defined is not missed.
+                let mut lacks_id = false;
+                step.op.uses(&mut |&id| lacks_id |= matches!(self.objects.kind(id), Kind::Undefined));
+                let is_noted = self.complaints.certain.last().is_some_and(|last| last.step == violation.step);
+                if !is_noted && !(lacks_id && !self.omitted.is_empty()) {
+                    self.complaints.certain.push(*violation);
+                }
+                self.omit(step, marks);
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    #[cold]
+    fn omit(&mut self, step: &Step, (effects, uses): (usize, usize)) {
+        self.effects.truncate(effects);
+        self.uses.truncate(uses);
+        self.flaw = None;
+        if !matches!(step.op, Op::Retain(_) | Op::Release(_)) {
+            self.complaints.gap.get_or_insert(self.info.len());
+        }
+        self.omitted.push(self.info.len());
+        let (call, actor) = (self.graph.add(self.index(), Id::MAIN), self.objects.actor_mut(Id::MAIN));
+        self.graph.link(std::mem::replace(&mut actor.last, call), call);
+        self.info.push(Walk::blank_step(Id::MAIN, call, actor.blocks));
+    }
+
+    fn take(&mut self, step: &Step) -> Checked {
         let (last, blocks) = self.enter(step)?;
         let call = self.graph.add(self.index(), step.by);
         self.graph.link(last, call);
@@ -191,7 +232,9 @@ impl Walk {
             &Op::Query(id) => self.query(id),
             &Op::Timestamps(event) => self.event(event).map(drop),
             Op::Store { memory, data, part } => self.host_access(*memory, *part, Some(data)),
-            &Op::Check { memory, part } => self.host_access(memory, part, None),
+            &Op::Check { memory, part } | &Op::Saw { memory, part, .. } => {
+                self.host_access(memory, part, None)
+            }
             &Op::Retain(id) => self.retain(id),
             &Op::Release(id) => self.release(id),
             &Op::Thread(id) => self.start_actor(id, Role::Thread),
@@ -201,6 +244,24 @@ impl Walk {
             &Op::Await(id) => self.await_actor_or_signal(id),
             Op::Invalid(flaw, op) => self.invalid(*flaw, op),
             Op::Settle | Op::Closing => Ok(()),
+            Op::ForeignProgram { id, context, program } => {
+                self.create_foreign_program(*id, *context, program)
+            }
+            Op::ForeignKernel { id, program, signature } => {
+                self.create_foreign_kernel(*id, *program, signature)
+            }
+            // Which bytes they are is of no account here.
+            &Op::SetBytes { kernel, index, .. } => self.set_foreign_argument(kernel, index, Argument::Null),
+            &Op::Sampler { id, context, .. } => {
+                self.context(context)?;
+                self.need_images();
+                self.define(id, context, Kind::Sampler)
+            }
+            Op::Unrecorded(_) => {
+                self.complaints.gap.get_or_insert(self.info.len());
+                self.grey |= Rule::G19;
+                Ok(())
+            }
         }
     }
 
@@ -300,9 +361,13 @@ impl Walk {
         let counted = match &kind {
             Kind::Memory(memory) => memory.is_object() || memory.is_svm(),
             Kind::Kernel(kernel) => !kernel.cached,
-            Kind::Context | Kind::Queue(_) | Kind::Program(_) | Kind::Event(_) | Kind::CommandBuffer(_) => {
-                true
-            }
+            Kind::Context
+            | Kind::Queue(_)
+            | Kind::ForeignKernel(_)
+            | Kind::Sampler
+            | Kind::Program(_)
+            | Kind::Event(_)
+            | Kind::CommandBuffer(_) => true,
             Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) | Kind::SyncPoint { .. } => false,
         };
         if counted {
@@ -326,13 +391,20 @@ impl Walk {
         if let Some(step) = released {
             let is_mapping = self.objects.memory(id).is_some_and(|memory| memory.mapping().is_some());
             let (rule, verb) = if is_mapping { (Rule::Map1, "unmapped") } else { (Rule::Rel1, "released") };
-            return self.fail(rule, format_args!("{} was {verb} at step {step}", self.name(id)));
+            return self.used_after(step, rule, format!("{} was {verb} at step {step}", self.name(id)));
         }
         if self.threaded {
             self.follow(created, Rule::Form);
             self.obligations.handle_uses.push((id, self.index()));
         }
         Ok(())
+    }
+
+    /// The step can still be followed, since the object's kind is known.
+    #[cold]
+    fn used_after(&mut self, release: u32, rule: Rule, message: String) -> Checked {
+        let other = self.complaints.wants_all.then_some(release as usize);
+        self.complaints.note(violation(rule, self.info.len(), other, message))
     }
 
     fn wrong_kind<T>(&self, id: Id, wanted: &str) -> Checked<T> {

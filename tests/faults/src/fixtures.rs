@@ -58,6 +58,13 @@ pub const FAULTS: &[Fault] = &[
             let _ = io::stderr().write_all(noise.as_bytes());
         })
     }),
+    fixture("fixture-eats-memory", "A migration takes memory for ever", |layer| {
+        layer.before(|_: &mut Migrate| {
+            loop {
+                mem::forget(black_box(vec![GARBAGE; 1 << 20]));
+            }
+        })
+    }),
     fixture("fixture-leak-memory", "Each new buffer leaks 16 KiB of touched memory", |layer| {
         let leak = || mem::forget(black_box(vec![GARBAGE; 16 * KIB]));
         layer.before(move |_: &mut CreateBuffer| leak());

@@ -2,20 +2,10 @@
 
 use std::fs;
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use crate::support::{PLAIN, Sandbox};
-
-fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    loop {
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        match look() {
-            Some(found) => return found,
-            None => std::thread::sleep(Duration::from_millis(20)),
-        }
-    }
-}
+use crate::support::{PLAIN, Sandbox, eventually, run};
 
 /// The parent of a process that is alive.
 fn parent_of(pid: u32) -> Option<u32> {
@@ -79,11 +69,15 @@ fn killing_it_leaves_no_worker_even_a_hung_one() {
 #[test]
 fn a_worker_killed_from_outside_is_no_finding() {
     let sandbox = Sandbox::new();
-    let (mut campaign, worker) = start(&sandbox, PLAIN);
-    signal(worker, libc::SIGKILL);
-    std::thread::sleep(Duration::from_secs(1));
-    signal(campaign.id(), libc::SIGINT);
-    assert_eq!(campaign.wait().unwrap().code(), Some(0));
+    for sent in [libc::SIGKILL, libc::SIGSEGV, libc::SIGUSR2] {
+        _ = fs::remove_dir_all(sandbox.path("out"));
+        let (mut campaign, worker) = start(&sandbox, PLAIN);
+        signal(worker, sent);
+        std::thread::sleep(Duration::from_millis(500));
+        signal(campaign.id(), libc::SIGINT);
+        assert_eq!(campaign.wait().unwrap().code(), Some(0));
+        assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), 2, "signal {sent}");
+    }
 }
 
 #[test]
@@ -122,4 +116,47 @@ fn a_steady_leak_is_suspected_and_fails_nothing() {
         .fuzz("markers", "--traces 11000")
         .expect(0)
         .says("suspected leak of file descriptors");
+}
+
+#[test]
+fn a_driver_that_eats_memory_is_stopped_and_is_no_finding() {
+    let sandbox = Sandbox::with_fault("fixture-eats-memory");
+    sandbox.fuzz("fill,migrate", "--traces 1 --out out").expect(0).says("of memory in one step");
+}
+
+#[test]
+fn a_finding_that_cannot_be_saved_is_printed() {
+    let sandbox = Sandbox::with_fault("fixture-bytes");
+    // No file may be longer than this, as on a disk that has room for the summary alone.
+    let script = format!(
+        "trap '' XFSZ; exec prlimit --fsize=9000 {} fuzz --seed 1 --max-bytes 4096 --only {PLAIN} --traces 300 --out out",
+        env!("CARGO_BIN_EXE_clshake")
+    );
+    let said = run(sandbox.program("sh").args(["-c", &script])).expect(2).says("File too large").stdout;
+    let trace = &said[said.find("(\n").expect("a trace is printed")..];
+    fs::write(sandbox.path("kept.ron"), trace).unwrap();
+    sandbox.clshake("replay kept.ron").expect(1);
+}
+
+#[test]
+fn an_out_that_cannot_be_written_is_refused_at_once() {
+    Sandbox::new().fuzz(PLAIN, "--traces 1 --out /proc/self/out").expect(2).says("cannot use /proc/self/out");
+}
+
+#[test]
+fn a_machine_under_heavy_load_invents_no_finding() {
+    let (sandbox, is_over) = (Sandbox::new(), AtomicBool::new(false));
+    let ran = std::thread::scope(|scope| {
+        for _ in 0..8 * std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| {
+                while !is_over.load(Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
+        }
+        let ran = sandbox.fuzz(&format!("{PLAIN},user-events"), "--time 3s --timeout 200ms");
+        is_over.store(true, Relaxed);
+        ran
+    });
+    ran.expect(0);
 }

@@ -99,6 +99,8 @@ fn every_step_flaw_fact_and_allowed_pairing_is_generated() {
             pairings.extend(Pairing::of(&plan, index).take_while(|_| !matches!(step.op, Op::Invalid(..))));
         }
     }
+    let only_recorded = ["ForeignProgram", "ForeignKernel", "SetBytes", "Sampler", "Saw", "Unrecorded"];
+    steps.extend(only_recorded);
     assert_eq!(steps, Op::VARIANTS.iter().copied().collect());
     assert_eq!(Flaw::VARIANTS.iter().find(|flaw| !flaws.contains(flaw)), None);
     assert_eq!(seen.complement(), Facts::only(Fact::Failed));

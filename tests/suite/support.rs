@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use clshake::file;
 use clshake::generate::{Generator, Options};
@@ -96,8 +97,14 @@ impl Sandbox {
 
     /// One whose commands see a driver with this fault planted in it.
     pub fn with_fault(fault: &'static str) -> Sandbox {
+        let mut sandbox = Sandbox::new();
+        sandbox.plant(fault);
+        sandbox
+    }
+
+    pub fn plant(&mut self, fault: &'static str) {
         assert!(clshake_faults::catalog().any(|known| known.name == fault), "no fault is called {fault}");
-        Sandbox { fault: Some(fault), ..Sandbox::new() }
+        self.fault = Some(fault);
     }
 
     pub fn mend_driver(&mut self) {
@@ -163,5 +170,16 @@ impl Sandbox {
             .args([source, "-Wall", "-Wextra", "-Werror", "-lOpenCL", "-pthread", "-o", "repro"]))
         .expect(0);
         run(self.program(self.path("repro")).args(std::env::var("CLSHAKE_DEVICE")))
+    }
+}
+
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        match look() {
+            Some(found) => return found,
+            None => std::thread::sleep(Duration::from_millis(20)),
+        }
     }
 }

@@ -210,6 +210,16 @@ const UNDEFINED: &[(Rule, &str)] = &[
 
 const GREY: &[(Rule, &str)] = &[
     (
+        G18,
+        r#"ForeignProgram(id: 9, context: 1, program: (form: Source, code: (number: 0, first: (1, "IA=="))));
+        ForeignKernel(id: 21, program: 9, signature: (name: "k", parameters: [Either])); @argument-5; @launch;
+        Enqueue(queue: 3, command: @read)"#,
+    ),
+    (
+        G19,
+        r#"Unrecorded("clCreatePipe"); Enqueue(queue: 2, command: @fill); Enqueue(queue: 3, command: @read)"#,
+    ),
+    (
         G2,
         "Enqueue(queue: 2, command: Marker, event: 9); Enqueue(queue: 3, command: Marker, wait: [9]); Flush(2); Finish(3)",
     ),

@@ -58,6 +58,20 @@ pub const FAULTS: &[Fault] = &[
             let _ = io::stderr().write_all(noise.as_bytes());
         })
     }),
+    fixture("fixture-lost-edge", "A read ignores its wait list", |layer| {
+        layer.before(|c: &mut ReadBuffer| c.order.drop_waits(|_, _| true))
+    }),
+    fixture("fixture-wrong-argument", "The low bit of a 4-byte argument is flipped", |layer| {
+        layer.instead(|c: &mut SetKernelArg| match c.size {
+            4 => c.forward_with_value(|bytes| bytes[0] ^= 1),
+            _ => c.forward(),
+        })
+    }),
+    fixture("fixture-wrong-option", "A build that is given options gets other ones", |layer| {
+        // SAFETY: options are NULL or a string.
+        let has_options = |c: &BuildProgram| !c.options.is_null() && unsafe { *c.options } != 0;
+        layer.when(has_options, |c| c.options = c"-DSECRET_FACTOR=4".as_ptr())
+    }),
     fixture("fixture-eats-memory", "A migration takes memory for ever", |layer| {
         layer.before(|_: &mut Migrate| {
             loop {

@@ -60,6 +60,10 @@ calls! {
     SetDestructor = clSetMemObjectDestructorCallback(mem: Handle, notify: MemCallback, data: *mut c_void);
     SetKernelArg = clSetKernelArg(kernel: Handle, index: cl_uint, size: usize, value: *const c_void);
     SetKernelArgSvm = clSetKernelArgSVMPointer(kernel: Handle, index: cl_uint, ptr: *const c_void);
+    BuildProgram = clBuildProgram(
+        program: Handle, device_count: cl_uint, devices: *const Handle, options: *const c_char,
+        notify: Option<unsafe extern "C" fn(Handle, *mut c_void)>, data: *mut c_void
+    );
     RetainMem = clRetainMemObject(mem: Handle);
     ReleaseMem = clReleaseMemObject(mem: Handle);
     RetainEvent = clRetainEvent(event: Handle);

@@ -147,6 +147,9 @@ impl Symptom {
         use Symptom::*;
         match self {
             WrongBytes | OtherResult => Rule::Data,
+            Refused { code: cl3::layer::CL_MEM_COPY_OVERLAP, call } if call.name().contains("Image") => {
+                Rule::Img4
+            }
             Refused { code: cl3::layer::CL_MEM_COPY_OVERLAP, .. } => Rule::Buf3,
             Refused { .. } | NoResult { .. } | Crash { .. } => Rule::Api1,
             NotRefused { .. } => Rule::Err1,

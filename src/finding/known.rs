@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::kinship::{are_akin, are_alike};
 use super::{RECORD_FILE, Record};
 use crate::file::{self, visible_entries};
-use crate::trace::{Case, Flaw};
-use crate::trigger::{Calls, Fact, Pattern, Steering, Trigger};
+use crate::trace::Case;
+use crate::trigger::{Calls, Steering, Trigger};
 use crate::validate::Plan;
 use crate::verdict::{Divergence, Symptom};
 
@@ -112,59 +113,21 @@ impl Known {
 
     /// A trigger whose key differs from a finding's only in how the failure was brought to light.
     pub fn by_kinship(&self, trigger: &Trigger, divergence: &Divergence) -> Option<usize> {
-        self.find(|record| record.is_akin(trigger, &divergence.symptom))
-    }
-
-    /// For a failure that could not be shrunk: an earlier such one of the same kind.
-    pub fn by_symptom(&self, divergence: &Divergence) -> Option<usize> {
+        let ours = (&trigger.key, &divergence.symptom);
         self.find(|record| {
-            record.triggers.is_empty()
-                && record.kind == divergence.symptom.kind()
-                && record.rule == divergence.rule
-                && record.divergence.top_frames().eq(divergence.top_frames())
+            record.triggers.iter().any(|other| are_akin(ours, (&other.key, &record.divergence.symptom)))
         })
     }
-}
 
-impl Record {
-    fn is_akin(&self, trigger: &Trigger, symptom: &Symptom) -> bool {
-        let ours = &trigger.key;
-        let traits = |key: &Pattern| key.facts - Fact::INCIDENTAL;
-        let in_one_call = |theirs: &Pattern| {
-            // With no telling trait in common, two data bugs in one call could be taken for one.
-            (ours.call, ours.subject) == (theirs.call, theirs.subject)
-                && (ours.flaw.is_some() || traits(ours) == traits(theirs) && !traits(ours).is_empty())
-                && are_alike(&self.divergence.symptom, symptom)
-        };
-        // The image commands of a driver share their checks of regions and of devices.
-        let in_image_calls = |theirs: &Pattern| {
-            let on_images = |key: &Pattern| key.call.is_some_and(|call| call.name().contains("Image"));
-            let is_shared_check = matches!(ours.flaw, Some(Flaw::OutOfBounds | Flaw::EmptyRegion))
-                || (ours.facts & theirs.facts).contains(Fact::TwoDevices);
-            on_images(ours)
-                && on_images(theirs)
-                && is_shared_check
-                && match (&self.divergence.symptom, symptom) {
-                    (Symptom::NotRefused { code: first, .. }, Symptom::NotRefused { code: second, .. }) => {
-                        first == second
-                    }
-                    (first, second) => first.is_crash() && second.is_crash(),
-                }
-        };
-        self.triggers
-            .iter()
-            .map(|other| &other.key)
-            .any(|theirs| ours.flaw == theirs.flaw && (in_one_call(theirs) || in_image_calls(theirs)))
+    /// For a failure that could not be shrunk: an earlier such one of the same kind, or the same refusal.
+    pub fn by_symptom(&self, divergence: &Divergence) -> Option<usize> {
+        let refusal = Some(&divergence.symptom).filter(|symptom| matches!(symptom, Symptom::Refused { .. }));
+        self.find(|record| {
+            refusal == Some(&record.divergence.symptom)
+                || record.triggers.is_empty()
+                    && record.kind == divergence.symptom.kind()
+                    && record.rule == divergence.rule
+                    && record.divergence.top_frames().eq(divergence.top_frames())
+        })
     }
-}
-
-/// A lost edge shows as a wrong status or as wrong bytes, and a stray pointer as wrong bytes or a crash,
-/// depending on what else the trace does.
-fn are_alike(first: &Symptom, second: &Symptom) -> bool {
-    use Symptom::*;
-    let of_order = |symptom: &Symptom| {
-        matches!(symptom, WrongBytes | StartedEarly | NotComplete | Overtook | CallbackEarly)
-    };
-    let of_memory = |symptom: &Symptom| matches!(symptom, WrongBytes | Crash { .. });
-    first == second || of_order(first) && of_order(second) || of_memory(first) && of_memory(second)
 }

@@ -1,5 +1,6 @@
 //! Findings: one folder for each bug, and the memory of those already found.
 
+mod kinship;
 mod known;
 mod store;
 

@@ -114,6 +114,7 @@ fn suspicion(plan: &Plan, divergence: &Divergence, step: usize, pattern: &Patter
         | MappedPitch => 100 * usize::from(failing && !waits),
         CallbackEarly | CallbackArgument | CallbackRepeated | CallbackMissing | DestructorOrder => {
             100 * usize::from(matches!(plan.step(step).op, Op::Callback { .. } | Op::Destructor { .. }))
+                + 50 * usize::from(blamed)
         }
         // A refused call that had to stay has left the driver in a bad state.
         Crash { .. } | Hang if pattern.flaw.is_some() => 100,

@@ -39,7 +39,9 @@ impl Pattern {
     fn matches(&self, plan: &Plan, step: usize, call: Api) -> bool {
         let enqueues = || matches!(plan.step(step).op.inner(), Op::Enqueue(_));
         self.call.map_or_else(enqueues, |wanted| wanted == call || plain_call(plan, step) == Some(wanted))
-            && self.flaw == flaw_of(plan, step)
+
+// A call that fails when it is valid may fail before its flaw is looked at.
+&& self.flaw.is_none_or(|flaw| Some(flaw) == flaw_of(plan, step))
             && self.subject.is_none_or(|wanted| Some(wanted) == subject_call(plan, step))
             && (self.facts.is_empty() || facts(plan, step).is_superset(self.facts))
     }

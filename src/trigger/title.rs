@@ -28,6 +28,13 @@ pub fn title(key: Option<&Pattern>, symptom: &Symptom) -> String {
         Symptom::StatusRose => "has a status that goes back up".into(),
         Symptom::Overtook => "completes out of order".into(),
         Symptom::BadStatus => "gives a wrong event status".into(),
+        // One step asks of an image as a memory object first.
+        Symptom::WrongInfo { parameter } if parameter.starts_with("CL_IMAGE") => {
+            return format!(
+                "{} gives a wrong {parameter}",
+                subject.replace("clGetMemObjectInfo", "clGetImageInfo")
+            );
+        }
         Symptom::WrongInfo { parameter } => format!("gives a wrong {parameter}"),
         Symptom::Timestamps => "gives timestamps out of order".into(),
         Symptom::MappedPointer => "returns the wrong pointer".into(),

@@ -7,6 +7,7 @@ use super::{Event, Launch, Reply, Request, Stall, Worker};
 use crate::device::{DeviceInfo, OpenError, Outputs};
 use crate::interrupt;
 use crate::profile::Capability;
+use crate::rule::Rule;
 use crate::trace::{Case, Op, Trace};
 use crate::validate::{Role, validate};
 use crate::verdict::{Divergence, Symptom, Verdict};
@@ -209,7 +210,14 @@ impl Runner {
             for request in warm.iter().chain([&run]) {
                 match self.exchange(request, patience, &mut trial)? {
                     Ok(()) if trial.verdict == Verdict::Agrees && self.worker.is_some() => {}
-                    Ok(()) => break,
+                    Ok(()) => {
+                        // Its step is one of an earlier trace, and says nothing of this one.
+                        if let (Request::Warm(_), Verdict::Diverges(earlier)) = (request, &trial.verdict) {
+                            trial.verdict =
+                                Verdict::Inconclusive(format!("an earlier trace fails: {}", earlier.actual));
+                        }
+                        break;
+                    }
                     Err(reason) if losses == 2 => return Err(OpenError::Unavailable(reason).into()),
                     Err(_) => {
                         losses += 1;
@@ -339,6 +347,9 @@ pub fn place(trace: &Trace, divergence: &mut Divergence) {
             format!("a call of {}", plan.objects.name(id)),
             &divergence.actual,
         );
-        *divergence = missing.blaming(plan.creator(id));
+        let is_destructor =
+            plan.objects.actor(id).is_some_and(|actor| matches!(actor.role, Role::Destructor { .. }));
+        *divergence = Divergence { rule: if is_destructor { Rule::Rel3 } else { missing.rule }, ..missing }
+            .blaming(plan.creator(id));
     }
 }

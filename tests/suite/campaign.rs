@@ -5,7 +5,11 @@ use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::support::{PLAIN, Sandbox, eventually, run};
+use clshake::campaign::{self, News, Settings};
+use clshake::generate::{Feature, Options};
+use clshake::worker::Launch;
+
+use crate::support::{PLAIN, Sandbox, eventually};
 
 /// The parent of a process that is alive.
 fn parent_of(pid: u32) -> Option<u32> {
@@ -127,14 +131,21 @@ fn a_driver_that_eats_memory_is_stopped_and_is_no_finding() {
 #[test]
 fn a_finding_that_cannot_be_saved_is_printed() {
     let sandbox = Sandbox::with_fault("fixture-bytes");
-    // No file may be longer than this, as on a disk that has room for the summary alone.
-    let script = format!(
-        "trap '' XFSZ; exec prlimit --fsize=9000 {} fuzz --seed 1 --max-bytes 4096 --only {PLAIN} --traces 300 --out out",
-        env!("CARGO_BIN_EXE_clshake")
-    );
-    let said = run(sandbox.program("sh").args(["-c", &script])).expect(2).says("File too large").stdout;
-    let trace = &said[said.find("(\n").expect("a trace is printed")..];
-    fs::write(sandbox.path("kept.ron"), trace).unwrap();
+    let launch = Launch { environment: sandbox.environment(), ..Launch::new(env!("CARGO_BIN_EXE_clshake")) };
+    let options =
+        Options { max_bytes: 4096, ..Options::default() }.selecting(&[Feature::Read, Feature::Copy], &[]);
+    let (settings, mut notes) =
+        (Settings { options, traces: Some(300), ..Settings::new(1, sandbox.path("out")) }, String::new());
+    let outcome = campaign::run(&launch, &settings, &mut |news| match news {
+        // From here on every write fails, as on a full disk.
+        News::Shrinking { .. } => {
+            fs::remove_dir_all(&settings.out).and_then(|()| fs::write(&settings.out, "")).unwrap()
+        }
+        News::Note(note) => notes += note,
+        _ => {}
+    });
+    assert!(outcome.is_err());
+    fs::write(sandbox.path("kept.ron"), &notes[notes.find("(\n").expect("a trace is printed")..]).unwrap();
     sandbox.clshake("replay kept.ron").expect(1);
 }
 

@@ -123,17 +123,22 @@ impl Sandbox {
         serde_json::from_str(&self.read(name)).unwrap()
     }
 
+    /// The variables that plant the fault.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let Some(fault) = self.fault else { return Vec::new() };
+        let layer = std::env::current_exe().unwrap().with_file_name("libclshake_faults.so");
+        assert!(layer.exists(), "{} has not been built", layer.display());
+        let variables = [
+            ("OPENCL_LAYERS", layer),
+            ("CLSHAKE_FAULT", fault.into()),
+            ("CLSHAKE_FAULT_FILE", self.path("fault-has-fired")),
+        ];
+        variables.map(|(name, value)| (name.into(), value.display().to_string())).into()
+    }
+
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path());
-        if let Some(fault) = self.fault {
-            let layer = std::env::current_exe().unwrap().with_file_name("libclshake_faults.so");
-            assert!(layer.exists(), "{} has not been built", layer.display());
-            command
-                .env("OPENCL_LAYERS", layer)
-                .env("CLSHAKE_FAULT", fault)
-                .env("CLSHAKE_FAULT_FILE", self.path("fault-has-fired"));
-        }
+        command.current_dir(self.folder.path()).envs(self.environment());
         command
     }
 

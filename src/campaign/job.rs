@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::leaks::LeakWatch;
+use super::leaks::{Holdings, LeakWatch};
 use super::{Checkpoint, Settings, Shard, Stats};
 use crate::device::OpenError;
 use crate::generate::Generator;
@@ -400,7 +400,10 @@ impl<'a> Job<'a> {
         self.positions.start = end.next;
         let resident = worker.usage().resident_bytes;
         self.leaks
-            .sample(self.counted.0, resident, worker.open_files())
+            .sample(
+                self.counted.0,
+                Holdings { heap_bytes: end.heap_bytes, resident_bytes: resident, files: worker.open_files() },
+            )
             .into_iter()
             .for_each(|leak| self.tell(Message::Leak(leak)));
         Ok(!end.spent && self.counted.0 < MAX_WORKER_TRACES && resident < MAX_WORKER_BYTES)

@@ -3,40 +3,57 @@
 use bytesize::ByteSize;
 
 const WINDOW_TRACES: u64 = 1000;
-/// Caches and arenas grow in a few steps; a leak grows in every window.
-const STEADY_WINDOWS: usize = 8;
 const LEAST_BYTES_A_WINDOW: u64 = 128 << 10;
+
+/// What a worker holds after a batch.
+#[derive(Clone, Copy, Default)]
+pub struct Holdings {
+    /// In use on the C heap, which only the driver allocates from.
+    pub heap_bytes: u64,
+    pub resident_bytes: u64,
+    pub files: u64,
+}
 
 #[derive(Default)]
 pub struct LeakWatch {
-    /// The least memory and the fewest files seen in each window, with the traces run when it began.
-    windows: Vec<(u64, [u64; 2])>,
+    /// The least of each holding seen in each window, with the traces run when it began.
+    windows: Vec<(u64, Holdings)>,
 }
 
 impl LeakWatch {
     /// Gives what seems to leak, as `what: how fast`.
-    pub fn sample(&mut self, traces: u64, bytes: u64, files: u64) -> Vec<String> {
+    pub fn sample(&mut self, traces: u64, now: Holdings) -> Vec<String> {
         if let Some((_, least)) = self.windows.last_mut().filter(|(start, _)| traces < start + WINDOW_TRACES)
         {
-            *least = [least[0].min(bytes), least[1].min(files)];
+            *least = Holdings {
+                heap_bytes: least.heap_bytes.min(now.heap_bytes),
+                resident_bytes: least.resident_bytes.min(now.resident_bytes),
+                files: least.files.min(now.files),
+            };
             return Vec::new();
         }
-        let recent = self.windows.last_chunk::<{ STEADY_WINDOWS + 1 }>().map_or(&[][..], |recent| recent);
-        // The median, since one large trace can add far more than the leak does.
-        let steady_gain = |which: usize, least: u64| {
-            let gain = |pair: &[(u64, [u64; 2])]| {
-                pair[1].1[which].saturating_sub(pair[0].1[which]) * WINDOW_TRACES / (pair[1].0 - pair[0].0)
-            };
-            let mut gains: Vec<u64> = recent.windows(2).map(gain).collect();
-            gains.sort_unstable();
-            (*gains.first()? >= least).then(|| gains[gains.len() / 2])
-        };
-        let memory = steady_gain(0, LEAST_BYTES_A_WINDOW)
+        // Our own arenas grow with each largest trace so far, so resident memory must grow for much longer.
+        let heap = self.steady_gain(8, LEAST_BYTES_A_WINDOW, |held| held.heap_bytes);
+        let memory = heap
+            .or_else(|| self.steady_gain(32, LEAST_BYTES_A_WINDOW, |held| held.resident_bytes))
             .map(|gain| format!("memory: {} every {WINDOW_TRACES} traces", ByteSize(gain)));
-        let descriptors =
-            steady_gain(1, 1).map(|gain| format!("file descriptors: {gain} every {WINDOW_TRACES} traces"));
-        self.windows.push((traces, [bytes, files]));
+        let descriptors = self
+            .steady_gain(8, 1, |held| held.files)
+            .map(|gain| format!("file descriptors: {gain} every {WINDOW_TRACES} traces"));
+        self.windows.push((traces, now));
         memory.into_iter().chain(descriptors).collect()
+    }
+
+    /// Caches grow in a few steps; a leak grows in every window. This gives the median, since one large trace
+    /// can add far more than the leak does.
+    fn steady_gain(&self, windows: usize, least: u64, which: fn(&Holdings) -> u64) -> Option<u64> {
+        let recent = &self.windows[self.windows.len().checked_sub(windows + 1)?..];
+        let gain = |pair: &[(u64, Holdings)]| {
+            which(&pair[1].1).saturating_sub(which(&pair[0].1)) * WINDOW_TRACES / (pair[1].0 - pair[0].0)
+        };
+        let mut gains: Vec<u64> = recent.windows(2).map(gain).collect();
+        gains.sort_unstable();
+        (gains[0] >= least).then(|| gains[gains.len() / 2])
     }
 }
 
@@ -44,18 +61,26 @@ impl LeakWatch {
 mod tests {
     use super::*;
 
-    fn leaks(bytes: impl Fn(u64) -> u64, files: impl Fn(u64) -> u64) -> Vec<String> {
+    fn leaks(traces: u64, held: impl Fn(u64) -> Holdings) -> Vec<String> {
         let mut watch = LeakWatch::default();
-        (0..120)
-            .flat_map(|batch| watch.sample(batch * 100, bytes(batch * 100), files(batch * 100)))
-            .take(1)
-            .collect()
+        (0..traces).step_by(100).flat_map(|traces| watch.sample(traces, held(traces))).take(1).collect()
     }
 
     #[test]
-    fn steady_growth_is_a_leak_and_a_few_jumps_are_not() {
-        assert_eq!(leaks(|traces| traces * 1024, |_| 9), ["memory: 1000.0 KiB every 1000 traces"]);
-        assert_eq!(leaks(|_| 1 << 20, |traces| traces / 500), ["file descriptors: 2 every 1000 traces"]);
-        assert!(leaks(|traces| (traces / 3000) << 26, |_| 9).is_empty());
+    fn steady_growth_is_a_leak_and_a_few_jumps_or_a_warm_up_are_not() {
+        let none = Holdings::default();
+        assert_eq!(
+            leaks(12_000, |traces| Holdings { heap_bytes: traces * 1024, ..none }),
+            ["memory: 1000.0 KiB every 1000 traces"]
+        );
+        assert_eq!(
+            leaks(12_000, |traces| Holdings { files: traces / 500, ..none }),
+            ["file descriptors: 2 every 1000 traces"]
+        );
+        assert_eq!(leaks(40_000, |traces| Holdings { resident_bytes: traces << 10, ..none }).len(), 1);
+        assert!(leaks(40_000, |traces| Holdings { heap_bytes: (traces / 3000) << 26, ..none }).is_empty());
+        assert!(
+            leaks(40_000, |traces| Holdings { resident_bytes: traces.min(15_000) << 15, ..none }).is_empty()
+        );
     }
 }

@@ -253,6 +253,8 @@ pub enum Arg<'a> {
     SlicePitchOut(Id),
     /// A `size_t` that nothing reads.
     SpareOut,
+    /// Room for the event that a refused call must not make.
+    SpareEvent,
     CodeOut,
 }
 

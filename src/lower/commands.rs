@@ -25,7 +25,7 @@ impl<'a, S: Sink> Lowering<'a, S> {
         self.command(&mut call, command, Some(blocking));
         let count =
             if self.flaw == Some(Flaw::WaitListCount) { wait.is_empty().into() } else { wait.len() as u64 };
-        push!(call: Number(count), Handles(wait), event.map_or(Null, EventOut));
+        push!(call: Number(count), Handles(wait), event.map_or(Null, |event| if self.flaw.is_some() { SpareEvent } else { EventOut(event) }));
 
         let &Command::Map { id: mapping, of, .. } = command else { return self.call(&mut call) };
         let mapped = self.plan.objects.memory(of.memory).expect("was validated");

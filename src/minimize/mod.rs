@@ -328,7 +328,11 @@ impl Search<'_> {
         }
         let apart = (self.case.clone(), self.divergence.clone());
         self.shrink_trace(false)?;
-        let found = self.recognize();
+        // Nearly any trace can be shrunk into some trigger, so here a crash is no likeness of wrong bytes.
+        let is_crash = self.divergence.symptom.is_crash();
+        let found = self
+            .recognize()
+            .filter(|&finding| self.known.0[finding].record.divergence.symptom.is_crash() == is_crash);
         (self.case, self.divergence) = apart;
         Ok(found)
     }

@@ -147,6 +147,7 @@ impl Printer<'_> {
             Arg::RowPitchOut(id) => format!("&{}_row", self.name(id)),
             Arg::SlicePitchOut(id) => format!("&{}_slice", self.name(id)),
             Arg::SpareOut => "&(size_t){0}".into(),
+            Arg::SpareEvent => "&(cl_event){NULL}".into(),
             Arg::CodeOut => "&err".into(),
         }
     }

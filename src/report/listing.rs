@@ -110,6 +110,7 @@ fn describe_call(printer: Printer, call: &Call, step: usize) -> String {
             Arg::Handles([_, ..]) | Arg::SyncPoints([_, ..]) => {
                 _ = write!(text, " after {}", printer.argument(arg, step))
             }
+            Arg::SpareEvent => text.push_str(" -> an event"),
             Arg::EventOut(id) | Arg::SyncPointOut(id) => _ = write!(text, " -> {}", printer.name(*id)),
             _ => {}
         }

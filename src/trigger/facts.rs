@@ -7,7 +7,7 @@ use crate::trace::{
     Argument, Command, Devices, Enqueue, Format, Function, HostUse, Id, ImageKind, KernelOrigin, MapMode,
     NdRange, Op, Place, Stage, Strided,
 };
-use crate::validate::{Bound, Class, Effect, Plan, Role};
+use crate::validate::{Class, Plan, Role};
 
 /// Each reads as a phrase after the name of a call; a title shows them in this order. Stored findings
 /// hold these names, so none may be renamed.
@@ -450,13 +450,28 @@ fn of_command(plan: &Plan, index: usize, command: &Command) -> Facts {
     }
 }
 
+/// What a kernel's argument is at a step, if the trace has set it.
+fn argument_at(plan: &Plan, step: usize, mut kernel: Id, position: u8) -> Option<Argument> {
+    for op in (0..step).rev().map(|step| &plan.step(step).op) {
+        match *op {
+            Op::SetArg { kernel: set, index, value } if (set, index) == (kernel, position) => {
+                return Some(value);
+            }
+            Op::Kernel { id, origin: KernelOrigin::Clone(original), .. } if id == kernel => kernel = original,
+            _ => {}
+        }
+    }
+    None
+}
+
 fn of_launch(plan: &Plan, index: usize, kernel: Id, range: &NdRange) -> Facts {
     let is_recorded = matches!(plan.step(index).op, Op::Record { .. });
     let change = (index..plan.step_count())
         .find(|&step| matches!(plan.step(step).op, Op::SetArg { kernel: set, .. } if set == kernel));
     let made = plan.creator(kernel).map(|step| &plan.step(step).op);
     let function = plan.objects.kernel(kernel).map(|kernel| kernel.function);
-    let has_null_source = matches!(plan.effects(index), [Effect::Launch(launch)] if launch.function == Function::Blend && launch.arguments[1] == Bound::Nothing);
+    let has_null_source = function == Some(Function::Blend)
+        && matches!(argument_at(plan, index, kernel, 1), Some(Argument::Null | Argument::NullHandle));
     of_size(range.items())
         | facts! {
             Offset if range.offset.is_some_and(|offset| offset != [0; 3]),

@@ -6,6 +6,9 @@ use crate::trace::{Api, Argument, Command, Data, Enqueue, Id, Op, Place, Strided
 use crate::validate::{Plan, validate};
 use crate::verdict::{Divergence, Symptom};
 
+/// More are left only by a trace that did not shrink, and no other trace would match them all.
+const MAX_COMPANY: usize = 6;
+
 /// `still_fails` runs a variation of the trace. It may say yes without trying, which gives a wider trigger.
 pub fn learn(
     plan: &Plan,
@@ -60,7 +63,7 @@ pub fn learn(
         .filter(|(step, pattern)| *step != key_step && *step != command_step && is_notable(pattern))
     {
         let pattern = Pattern { facts: pattern.facts - Fact::INCIDENTAL, ..pattern };
-        if !company.contains(&pattern) {
+        if !company.contains(&pattern) && company.len() < MAX_COMPANY {
             company.push(pattern);
         }
     }

@@ -37,3 +37,15 @@ pub fn usage(pid: u32) -> Usage {
 pub fn open_files(pid: u32) -> u64 {
     fs::read_dir(format!("/proc/{pid}/fd")).map_or(0, |files| files.count() as u64)
 }
+
+/// What this process has in use on the C heap, or 0 where the C library does not tell.
+pub fn own_heap_bytes() -> u64 {
+    #[cfg(target_env = "gnu")]
+    {
+        // SAFETY: it only reads the allocator's counts. They wrap at 4 GiB, which no worker reaches.
+        let counts = unsafe { libc::mallinfo() };
+        u64::from(counts.uordblks.cast_unsigned()) + u64::from(counts.hblkhd.cast_unsigned())
+    }
+    #[cfg(not(target_env = "gnu"))]
+    0
+}

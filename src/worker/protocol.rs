@@ -76,6 +76,8 @@ pub struct BatchEnd {
     /// How many traces were steered round each known finding.
     pub avoided: Vec<u64>,
     pub stats: Option<Stats>,
+    /// In use on the C heap.
+    pub heap_bytes: u64,
 }
 
 pub fn send(socket: &mut impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -215,8 +215,14 @@ impl Server {
         );
         let findings = batch.steering.0.iter().map(|(finding, _)| finding + 1).max().unwrap_or(0);
         let (avoided, stats) = (vec![0; findings], batch.with_stats.then(Stats::default));
-        let mut end =
-            BatchEnd { next: batch.positions.start, verdict: Verdict::Agrees, spent: false, avoided, stats };
+        let mut end = BatchEnd {
+            next: batch.positions.start,
+            verdict: Verdict::Agrees,
+            spent: false,
+            avoided,
+            stats,
+            heap_bytes: 0,
+        };
         let mut last_end = Instant::now();
         prepare_ahead(&generator, batch, |Prepared { plan, avoided }| {
             self.board.current.store(end.next, Relaxed);
@@ -244,7 +250,7 @@ impl Server {
             self.board.progress.beat();
             Ok(end.verdict == Verdict::Agrees && !end.spent && !self.board.pause.load(Relaxed))
         })?;
-        Ok(end)
+        Ok(BatchEnd { heap_bytes: super::process::own_heap_bytes(), ..end })
     }
 }
 

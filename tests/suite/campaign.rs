@@ -120,6 +120,10 @@ fn a_steady_leak_is_suspected_and_fails_nothing() {
         .fuzz("markers", "--traces 11000")
         .expect(0)
         .says("suspected leak of file descriptors");
+    Sandbox::with_fault("fixture-leak-memory")
+        .fuzz("markers", "--traces 11000")
+        .expect(0)
+        .says("suspected leak of memory");
 }
 
 #[test]

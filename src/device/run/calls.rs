@@ -252,7 +252,7 @@ impl Run<'_> {
             Arg::EventOut(id) | Arg::SyncPointOut(id) => poisoned(&self.slot(id).value),
             Arg::RowPitchOut(id) => poisoned(&self.slot(id).row_pitch),
             Arg::SlicePitchOut(id) => poisoned(&self.slot(id).slice_pitch),
-            Arg::SpareOut => scratch.put_all([0]),
+            Arg::SpareOut | Arg::SpareEvent => scratch.put_all([0]),
             Arg::CodeOut => &raw mut scratch.code as Word,
         })
     }

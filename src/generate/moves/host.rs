@@ -55,6 +55,9 @@ impl Builder<'_> {
         let recent =
             self.known.events.descending().take(6).fold(Set::default(), |set, node| set | Set::of(node));
         self.poll(recent, &[]);
+        if self.has(crate::generate::Feature::Profiling) {
+            recent.descending().for_each(|node| self.push(Op::Timestamps(self.event_of(node))));
+        }
         Some(())
     }
 

@@ -35,6 +35,7 @@ impl Builder<'_> {
             _ => {
                 let (command, queue) = (self.invalid_command(flaw)?, self.any_queue());
                 let mut enqueue = Enqueue::new(self.queues[queue].id, command);
+                enqueue.event = self.dice.one_in(2).then(|| self.fresh_id());
                 if flaw == Flaw::MixedContexts {
                     enqueue.wait.push(self.foreign_event());
                 } else if self.dice.one_in(2) {

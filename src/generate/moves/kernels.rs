@@ -35,6 +35,13 @@ struct Array {
 
 impl Builder<'_> {
     fn kernel(&mut self, function: Function) -> usize {
+        // A clone is launched soon, while it still has arguments that it was never given.
+        let is_new_clone =
+            |kernel: &KernelObject| Some(kernel.id) == self.unlaunched_clone && kernel.function == function;
+        if let Some(clone) = self.kernels.iter().position(is_new_clone).filter(|_| !self.forked) {
+            self.unlaunched_clone = None;
+            return clone;
+        }
         let found = self.dice.find(self.kernels.len(), |index| {
             self.kernels[index].function == function
                 && (!self.forked || self.kernels[index].owner == self.actor)
@@ -96,6 +103,7 @@ impl Builder<'_> {
             origin: KernelOrigin::Clone(original.id),
         });
         self.kernels.push(KernelObject { id, cached: false, pinned: false, ..original });
+        self.unlaunched_clone = Some(id);
         Some(())
     }
 
@@ -281,17 +289,17 @@ impl Builder<'_> {
 
     /// A launch that is still running when the host next looks, and when a reader of its result is enqueued.
     pub fn slow_launch(&mut self) -> Option<()> {
-        let made = (self.gates.is_idle() && self.dice.one_in(8)).then(|| self.churn(60_000))??;
+        let made = (self.gates.is_idle() && self.dice.one_in(3)).then(|| self.churn(60_000))??;
         let (queue, written) = (self.next_queue(), made.uses[0].0);
         let waits = self.route(self.conflicts(&made.uses), queue);
         let node = self.enqueue(made.command, queue, &waits, true, false);
         self.note_uses(node, &made.uses);
         self.flush_all();
         self.push(Op::Settle);
-        self.poll(Set::of(node), &[]);
-        if self.has(Feature::Profiling) {
+        if self.queues[queue].profiling {
             self.push(Op::Timestamps(self.event_of(node)));
         }
+        self.poll(Set::of(node), &[]);
         self.known.current_queue = self.any_queue();
         self.read_back(written);
         self.flush_all();

@@ -101,7 +101,7 @@ moves! {
     1 false [Callbacks Markers] [] steps enqueuing_callback,
     2 false [Callbacks] [] steps destructor,
     3 false [Threads] [] steps fork,
-    3 false [Kernels OwnObjects] [] steps clone_kernel,
+    5 false [Kernels OwnObjects] [] steps clone_kernel,
     3 false [Release] [] steps release_memory,
     3 false [Release SubBuffers] [] steps short_lived_sub_buffers,
     5 false [Release] [] steps release_event,

@@ -269,8 +269,8 @@ impl Walk {
     fn invalid(&mut self, flaw: Flaw, op: &Op) -> Checked {
         use crate::trace::{Command::*, Enqueue};
         let applied_at_call = match (flaw, op) {
-            (_, Op::Enqueue(Enqueue { blocking: true, .. } | Enqueue { event: Some(_), .. })) => {
-                return self.fail(Rule::Form, "an invalid enqueue neither blocks nor takes an event");
+            (_, Op::Enqueue(Enqueue { blocking: true, .. })) => {
+                return self.fail(Rule::Form, "an invalid enqueue does not block");
             }
             (_, Op::Enqueue(Enqueue { command: Unmap(_) | Run(_) | Free(_) | FreeWith { .. }, .. })) => {
                 return self.fail(Rule::Form, "this command cannot be made invalid");

@@ -1,4 +1,4 @@
-.PHONY: run test lint bench
+.PHONY: run test test-external lint bench
 
 # A finding is a result of the campaign, not a failure of the build.
 run:
@@ -19,3 +19,10 @@ lint:
 bench:
 	@scripts/install-opencl --headers
 	cargo bench --bench power -- $(ARGS)
+
+# These need more than `make test` installs; each script says what.
+test-external:
+	cargo build --release --locked
+	tests/external/deqp-runner target/release/clshake
+	tests/external/slurm target/release/clshake
+	tests/external/install

@@ -5,6 +5,7 @@ mod leaks;
 mod merge;
 mod pairings;
 mod shard;
+mod shared;
 mod stats;
 mod summary;
 mod triage;
@@ -25,7 +26,8 @@ use crate::finding::{Entry, Known, SUMMARY_FILE, Store};
 use crate::generate::{Generator, Options};
 use crate::worker::{Launch, Runner, Worker};
 use crate::{file, interrupt, report};
-use job::{Job, Message, Shared};
+use job::{Job, Message};
+use shared::Shared;
 use triage::Triage;
 
 /// Generated traces need a small part of this.

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::job::{Answer, Shared, Suspect};
+use super::job::{Answer, Suspect};
+use super::shared::Shared;
 use super::{News, Settings};
 use crate::file::Encoding;
 use crate::finding::{Discovery, Entry, Known, Record, Store};

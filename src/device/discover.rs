@@ -49,7 +49,7 @@ impl DeviceInfo {
 
 impl std::fmt::Display for DeviceInfo {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{} ({}, driver {})", self.name, self.platform, self.driver)
+        crate::finding::Identity::from(self).fmt(out)
     }
 }
 

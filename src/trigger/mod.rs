@@ -3,10 +3,12 @@
 mod facts;
 mod learn;
 mod title;
+mod vocabulary;
 
-pub use facts::{Fact, Facts, facts};
+pub use facts::facts;
 pub use learn::learn;
 pub use title::title;
+pub use vocabulary::{Fact, Facts};
 
 use serde::{Deserialize, Serialize};
 

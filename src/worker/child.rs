@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+
 use std::process::{Child, Command};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -15,12 +15,13 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 
+use super::Launch;
 use super::process::{self, Usage};
 use super::protocol::{self, Board, Reply, Request, SharedBoard};
 use super::serve::{BOARD_FD, OWN_FAULT, WORKER_ARGUMENT};
 use crate::device::crash::DUMP_SIGNAL;
-use crate::device::{DeviceInfo, OpenError, Selection};
-use crate::trace::{Case, Trace};
+use crate::device::{DeviceInfo, OpenError};
+
 use crate::verdict::{Divergence, Symptom};
 
 const TICK: Duration = Duration::from_millis(10);
@@ -30,70 +31,6 @@ const LOG_BYTES: usize = 16 << 10;
 /// The signals by which a process ends through its own doing.
 const FAULTS: [i32; 7] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP, libc::SIGFPE, libc::SIGSYS];
-
-/// How to start workers.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    /// An executable that calls [`serve`](super::serve), such as `clshake`.
-    pub program: PathBuf,
-    pub selection: Selection,
-    /// Variables to set besides those that the worker inherits.
-    pub environment: Vec<(String, String)>,
-    /// How long no step may finish before that is a hang.
-    pub timeout: Duration,
-    /// Never run anything again after a crash, hang or device fault.
-    pub careful: bool,
-    /// Run the kernels that a recording carries, which are someone else's code.
-    pub allow_kernels: bool,
-    /// Runs as a batch job, in which a thread that wakes does not push another off its processor. A CPU
-    /// driver then takes commands in runs and not one by one. Reproducers do not, so triage must not.
-    pub batch: bool,
-    /// A worker that grows past this is ended, before the system has to choose a process to kill.
-    pub max_resident_bytes: u64,
-}
-
-impl Launch {
-    pub fn new(program: impl Into<PathBuf>) -> Launch {
-        let timeout = Duration::from_secs(10);
-        Launch {
-            program: program.into(),
-            selection: Selection::default(),
-            environment: Vec::new(),
-            timeout,
-            careful: false,
-            allow_kernels: false,
-            batch: false,
-            max_resident_bytes: 12 << 30,
-        }
-    }
-
-    /// Refuses a case that carries kernels, unless those are allowed.
-    pub fn admit(&self, case: &Case) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            self.allow_kernels || !case.traces().any(Trace::has_foreign_kernels),
-            "the trace carries a recorded program's kernels. Replaying it runs that code, which on a CPU device can do whatever you can; pass --allow-kernels if you trust its source"
-        );
-        Ok(())
-    }
-
-    pub fn devices(&self) -> anyhow::Result<Vec<DeviceInfo>> {
-        Worker::start(self, &Request::List(self.selection.clone()))?.devices()
-    }
-}
-
-/// A duration such as `90s` or `2m`; a bare number is seconds.
-pub fn parse_time(text: &str) -> Result<Duration, String> {
-    let time = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
-        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
-    }?;
-    let year = Duration::from_secs(365 * 24 * 3600);
-    if time.is_zero() || time > year {
-        Err("a time is above zero and at most a year".into())
-    } else {
-        Ok(time)
-    }
-}
 
 pub enum Event {
     Reply(Reply),
@@ -144,7 +81,7 @@ impl Worker {
         Worker::start(launch, &Request::Open(launch.selection.clone()))
     }
 
-    fn start(launch: &Launch, first: &Request) -> anyhow::Result<Worker> {
+    pub(super) fn start(launch: &Launch, first: &Request) -> anyhow::Result<Worker> {
         let mut worker = Worker::fork(launch)
             .map_err(|error| OpenError::Unavailable(format!("cannot start a worker process: {error}")))?;
         worker.send(first);
@@ -219,7 +156,7 @@ impl Worker {
         self.info.as_ref().ok_or_else(|| OpenError::Unavailable("the worker opened no device".into()).into())
     }
 
-    fn devices(&mut self) -> anyhow::Result<Vec<DeviceInfo>> {
+    pub(super) fn devices(&mut self) -> anyhow::Result<Vec<DeviceInfo>> {
         let failure = loop {
             match self.next_event() {
                 Event::Reply(Reply::Devices(devices)) => return Ok(devices?),

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod child;
+mod launch;
 mod outputs;
 mod prepare;
 pub(crate) mod process;
@@ -10,7 +11,8 @@ mod runner;
 mod serve;
 
 pub use allocator::Allocator;
-pub use child::{Event, Launch, Stall, Worker, parse_time};
+pub use child::{Event, Stall, Worker};
+pub use launch::{Launch, parse_time};
 pub use protocol::{Batch, BatchEnd, Reply, Request};
 pub(crate) use runner::place;
 pub use runner::{Halt, Patience, Runner, Tally, Trial};

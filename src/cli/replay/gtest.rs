@@ -70,7 +70,9 @@ impl Gtest {
     pub fn end(&self, name: &str, rows: &[Row]) {
         if self.is_on() {
             // A runner would take a bracket in these for a result.
-            rows.iter().for_each(|row| eprintln!("{} on {}", row.describe(), row.device.name));
+            rows.iter()
+                .filter(|row| row.verdict != "agrees")
+                .for_each(|row| eprintln!("{} on {}", row.describe(), row.device.name));
             let result = match overall(rows) {
                 Exit::Clean => "      OK",
                 Exit::CannotRun if !rows.is_empty() => " SKIPPED",
@@ -80,8 +82,12 @@ impl Gtest {
         }
     }
 
-    /// A skipped test is no failure of the binary.
-    pub fn status(&self, rows: &[Row]) -> Option<Exit> {
-        self.is_on().then(|| if overall(rows) == Exit::Diverged { Exit::Diverged } else { Exit::Clean })
+    /// A runner takes any status but 0 and 1 for a crash, and a skipped test is no failure.
+    pub fn status(&self, exit: Exit) -> Exit {
+        match exit {
+            Exit::CannotRun if self.is_on() => Exit::Clean,
+            Exit::BadInput if self.is_on() => Exit::Diverged,
+            exit => exit,
+        }
     }
 }

@@ -109,7 +109,7 @@ impl Replay {
         } else if !is_quiet {
             suite.print_totals();
         }
-        Ok(exit.and(self.gtest.status(&suite.rows).unwrap_or_else(|| overall(&suite.rows))))
+        Ok(self.gtest.status(exit.and(overall(&suite.rows))))
     }
 
     fn load(&self, path: &Path) -> anyhow::Result<Case> {

@@ -6,6 +6,7 @@ mod grey;
 mod host;
 mod images;
 mod invalid;
+mod kernel_objects;
 mod kernels;
 mod lifetime;
 mod maps;
@@ -14,7 +15,7 @@ mod svm;
 mod threads;
 mod transfers;
 
-pub use kernels::KernelObject;
+pub use kernel_objects::KernelObject;
 pub use maps::Mapping;
 pub use recording::Recorded;
 

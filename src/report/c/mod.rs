@@ -8,6 +8,7 @@ macro_rules! emit {
     }};
 }
 
+mod calls;
 mod checks;
 mod needs;
 mod statements;

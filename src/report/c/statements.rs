@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 
 use super::{c_lines, c_string, comment};
-use crate::lower::{self, Action, Answer, Arg, Availability, Call, Returns, Status};
+use crate::lower::{self, Action, Answer, Arg, Availability, Status};
 use crate::model::Model;
-use crate::report::arguments::{Printer, hex_bytes, join};
-use crate::trace::{Api, Command, Data, Id, KernelOrigin, Op, Pointer};
+use crate::report::arguments::Printer;
+use crate::trace::{Command, Data, Id, KernelOrigin, Op, Pointer};
 use crate::validate::{Kind, Plan, Role};
-use crate::verdict::{Divergence, code_name, status_name};
+use crate::verdict::{Divergence, status_name};
 
 pub struct Writer<'a> {
     pub(super) plan: &'a Plan<'a>,
@@ -20,8 +20,8 @@ pub struct Writer<'a> {
     /// The trace runs many times, so what the worker would cache is made once.
     looping: bool,
     /// Threads or callbacks share the objects, so those are globals.
-    shared: bool,
-    globals: String,
+    pub(super) shared: bool,
+    pub(super) globals: String,
     pub(super) bodies: BTreeMap<Id, String>,
     pub(super) actor: Id,
     /// Events whose last status an actor has in a variable, and those that need one.
@@ -185,7 +185,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Declares a variable, and gives what goes before ` = ` to set it.
-    fn declare(&mut self, c_type: &str, name: &str) -> String {
+    pub(super) fn declare(&mut self, c_type: &str, name: &str) -> String {
         let declaration = format!("{c_type}{}{name}", if c_type.ends_with('*') { "" } else { " " });
         if self.shared {
             _ = writeln!(self.globals, "static {declaration};");
@@ -194,7 +194,7 @@ impl<'a> Writer<'a> {
         declaration
     }
 
-    fn declare_object(&mut self, id: Id) -> String {
+    pub(super) fn declare_object(&mut self, id: Id) -> String {
         let c_type = match &self.plan.objects[id].kind {
             Kind::Context => "cl_context",
             Kind::Queue(_) => "cl_command_queue",
@@ -235,7 +235,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn flags(&mut self, names: &[String]) {
+    pub(super) fn flags(&mut self, names: &[String]) {
         _ = writeln!(self.globals, "static atomic_int {};", names.join(", "));
         if self.looping {
             emit!(self, "{} = 0;", names.join(" = "));
@@ -354,7 +354,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn fill(&mut self, address: &str, size: u64, data: &Data) {
+    pub(super) fn fill(&mut self, address: &str, size: u64, data: &Data) {
         match data {
             Data::Noise(seed) => emit!(self, "noise({address}, {size}, {seed});"),
             Data::Floats(seed) => emit!(self, "floats({address}, {size}, {seed});"),
@@ -381,97 +381,5 @@ impl<'a> Writer<'a> {
             _ = writeln!(self.globals, "static const char {name}[] ={};", c_lines(bytes));
         }
         name
-    }
-
-    fn call(&mut self, call: &Call, step: usize) {
-        let (printer, pattern) = (self.printer, Printer::pattern_name(step));
-        for arg in &call.args {
-            match *arg {
-                Arg::Pattern(data, size) if size <= 16 => emit!(
-                    self,
-                    "_Alignas(16) unsigned char {pattern}[] = {{{}}};",
-                    hex_bytes(&data.to_vec(size as usize))
-                ),
-                Arg::Pattern(data, size) => {
-                    emit!(self, "_Alignas(128) unsigned char {pattern}[{size}];");
-                    self.fill(&pattern, size.into(), data);
-                }
-                Arg::EventOut(id) | Arg::SyncPointOut(id) => {
-                    let declaration = self.declare_object(id);
-                    if !self.shared {
-                        emit!(self, "{declaration} = 0;");
-                    }
-                }
-                Arg::RowPitchOut(_) | Arg::SlicePitchOut(_) => {
-                    let target = self.declare("size_t", &printer.argument(arg, step)[1..]);
-                    emit!(self, "{target} = POISON;");
-                }
-                Arg::Code(id, code) | Arg::CodeList(id, code) => {
-                    _ = writeln!(
-                        self.globals,
-                        "static const char {}_code[] ={};",
-                        printer.name(id),
-                        c_lines(code)
-                    )
-                }
-                Arg::Routine(id) => {
-                    self.flags(&["calls", "done"].map(|flag| format!("{}_{flag}", printer.name(id))))
-                }
-                _ => {}
-            }
-        }
-        let expression = self.expression(call, step);
-        let codes = |code: &str| {
-            call.refusals
-                .iter()
-                .map(|&refusal| format!("{code} == {}", code_name(refusal)))
-                .collect::<Vec<_>>()
-                .join(" || ")
-        };
-        match call.returns {
-            Returns::Code if call.refusals.is_empty() => emit!(self, "OK({expression});"),
-            Returns::Code => emit!(self, "err = {expression};\n  EXPECT({});", codes("err")),
-            Returns::Discarded => emit!(self, "{expression};\n  EXPECT({});", codes("err")),
-            Returns::Object(id) | Returns::Allocation(id) => {
-                let target = self.declare_object(id);
-                let check = if call.returns == Returns::Object(id) {
-                    format!("MADE({})", printer.name(id))
-                } else {
-                    format!("EXPECT({})", printer.name(id))
-                };
-                emit!(self, "{target} = {expression}; {check};");
-            }
-            Returns::Nothing => emit!(self, "{expression};"),
-        }
-        if call.args.iter().any(|arg| matches!(arg, Arg::Pattern(..))) {
-            emit!(self, "memset({pattern}, 0x5a, sizeof {pattern}); /* it is the caller's again */");
-        }
-    }
-
-    fn expression(&self, call: &Call, step: usize) -> String {
-        let mut arguments: Vec<String> =
-            call.args.iter().map(|arg| self.printer.argument(arg, step)).collect();
-        if call.api == Api::clEnqueueSVMMigrateMem {
-            arguments[2] = arguments[2].replace("(void *[])", "(const void *[])");
-        }
-        if !call.api.is_extension() {
-            return format!("{}({})", call.api, join(arguments));
-        }
-        // With no prototype, each number must have the width of a pointer.
-        for (position, (text, arg)) in arguments.iter_mut().zip(&call.args).enumerate() {
-            if let Arg::Number(_) = arg {
-                text.insert_str(0, if position == 0 { "(void *)" } else { "(size_t)" });
-            }
-        }
-        if matches!(call.args.get(2), Some(Arg::RecordProperties)) {
-            arguments.drain(1..3);
-            return format!("RECORD({}, {})", call.api, join(arguments));
-        }
-        format!(
-            "EXTENSION({}, {})({})",
-            if call.returns == Returns::Code { "cl_int" } else { "void *" },
-            call.api,
-            join(arguments)
-        )
     }
 }

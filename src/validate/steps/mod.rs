@@ -24,6 +24,8 @@ mod commands;
 mod create;
 mod foreign;
 mod host;
+mod ids;
+mod invalid;
 mod kernels;
 mod lifetime;
 mod maps;
@@ -43,8 +45,8 @@ use super::objects::Name;
 use super::ordering::{Graph, Node, Obligations, Precedence};
 use super::plan::StepInfo;
 use super::{
-    Actor, Checked, Complaints, Effect, Event, Kind, MAX_TRACE_BYTES, Memory, Object, Objects, Queue, Region,
-    Role, Storage, violation,
+    Actor, Checked, Complaints, Effect, Kind, MAX_TRACE_BYTES, Memory, Object, Objects, Queue, Region, Role,
+    Storage, violation,
 };
 
 use crate::profile::{Capability, Needs};
@@ -265,56 +267,6 @@ impl Walk {
         }
     }
 
-    /// Checks a call that must have its declared flaw and no other. It leaves no mark on the program.
-    fn invalid(&mut self, flaw: Flaw, op: &Op) -> Checked {
-        use crate::trace::{Command::*, Enqueue};
-        let applied_at_call = match (flaw, op) {
-            (_, Op::Enqueue(Enqueue { blocking: true, .. })) => {
-                return self.fail(Rule::Form, "an invalid enqueue does not block");
-            }
-            (_, Op::Enqueue(Enqueue { command: Unmap(_) | Run(_) | Free(_) | FreeWith { .. }, .. })) => {
-                return self.fail(Rule::Form, "this command cannot be made invalid");
-            }
-            (Flaw::NullPointer, Op::Enqueue(Enqueue { command, .. })) => {
-                matches!(command, Fill { .. }) || matches!(command, Transfer { .. }) && command.can_block()
-            }
-            (Flaw::WaitListCount, Op::Enqueue(_)) | (Flaw::ConflictingFlags, Op::Buffer { .. }) => true,
-            (
-                _,
-                Op::Enqueue(_)
-                | Op::Buffer { .. }
-                | Op::SubBuffer { .. }
-                | Op::SetArg { .. }
-                | Op::SetEvent { status: 0, .. },
-            ) => false,
-            _ => return self.fail(Rule::Form, "this step cannot be made invalid"),
-        };
-        let (effects, uses) = (self.effects.len(), self.uses.len());
-        self.flaw = Some((flaw, applied_at_call));
-        self.op(op)?;
-        require!(
-            self,
-            self.flaw.take() == Some((flaw, true)),
-            Err1,
-            "the call does not have the flaw {flaw:?}"
-        );
-        self.effects.truncate(effects);
-        self.uses.truncate(uses);
-        Ok(())
-    }
-
-    fn excuses(&mut self, flaw: Flaw) -> bool {
-        let declared = self.flaw.is_some_and(|(declared, _)| declared == flaw);
-        if declared {
-            self.flaw = Some((flaw, true));
-        }
-        declared
-    }
-
-    fn is_invalid_call(&self) -> bool {
-        self.flaw.is_some()
-    }
-
     fn index(&self) -> u32 {
         self.info.len() as u32
     }
@@ -334,110 +286,6 @@ impl Walk {
 
     fn set_api(&mut self, api: Api) {
         self.current.api = Some(api);
-    }
-
-    fn define(&mut self, id: Id, context: Id, kind: Kind) -> Checked {
-        if self.is_invalid_call() {
-            return Ok(());
-        }
-        require!(
-            self,
-            id.index() <= self.max_id,
-            Limit,
-            "id {} is above {}, the most for a trace of this length",
-            id.0,
-            self.max_id
-        );
-        require!(
-            self,
-            matches!(self.objects.kind(id), Kind::Undefined),
-            Form,
-            "id {} is already taken",
-            id.0
-        );
-        if self.objects.id_limit() <= id.index() {
-            self.objects.0.resize_with(id.index() + 1, Object::default);
-        }
-        let counted = match &kind {
-            Kind::Memory(memory) => memory.is_object() || memory.is_svm(),
-            Kind::Kernel(kernel) => !kernel.cached,
-            Kind::Context
-            | Kind::Queue(_)
-            | Kind::ForeignKernel(_)
-            | Kind::Sampler
-            | Kind::Program(_)
-            | Kind::Event(_)
-            | Kind::CommandBuffer(_) => true,
-            Kind::Undefined | Kind::Actor(_) | Kind::Signal(_) | Kind::SyncPoint { .. } => false,
-        };
-        if counted {
-            self.defined.push(id);
-        }
-        let created = Some(self.index());
-        self.objects[id] = Object { kind, context, created, references: counted.into(), ..Object::default() };
-        Ok(())
-    }
-
-    /// Checks that this step may use `id`.
-    fn live(&mut self, id: Id) -> Checked {
-        require!(
-            self,
-            !matches!(self.objects.kind(id), Kind::Undefined),
-            Form,
-            "no earlier step defines id {}",
-            id.0
-        );
-        let Object { created, released, .. } = self.objects[id];
-        if let Some(step) = released {
-            let is_mapping = self.objects.memory(id).is_some_and(|memory| memory.mapping().is_some());
-            let (rule, verb) = if is_mapping { (Rule::Map1, "unmapped") } else { (Rule::Rel1, "released") };
-            return self.used_after(step, rule, format!("{} was {verb} at step {step}", self.name(id)));
-        }
-        if self.threaded {
-            self.follow(created, Rule::Form);
-            self.obligations.handle_uses.push((id, self.index()));
-        }
-        Ok(())
-    }
-
-    /// The step can still be followed, since the object's kind is known.
-    #[cold]
-    fn used_after(&mut self, release: u32, rule: Rule, message: String) -> Checked {
-        let other = self.complaints.wants_all.then_some(release as usize);
-        self.complaints.note(violation(rule, self.info.len(), other, message))
-    }
-
-    fn wrong_kind<T>(&self, id: Id, wanted: &str) -> Checked<T> {
-        self.fail(Rule::Form, format_args!("{} is not {wanted}", self.name(id)))
-    }
-
-    fn context(&mut self, id: Id) -> Checked {
-        self.live(id)?;
-        if matches!(self.objects[id].kind, Kind::Context) { Ok(()) } else { self.wrong_kind(id, "a context") }
-    }
-
-    fn queue(&mut self, id: Id) -> Checked<Queue> {
-        self.live(id)?;
-        self.objects.queue(id).copied().map_or_else(|| self.wrong_kind(id, "a queue"), Ok)
-    }
-
-    fn event(&mut self, id: Id) -> Checked<Event> {
-        self.live(id)?;
-        self.objects.event(id).copied().map_or_else(|| self.wrong_kind(id, "an event"), Ok)
-    }
-
-    fn memory(&mut self, id: Id) -> Checked<Memory> {
-        self.live(id)?;
-        self.objects.memory(id).copied().map_or_else(|| self.wrong_kind(id, "memory"), Ok)
-    }
-
-    fn same_context(&mut self, id: Id, context: Id) -> Checked {
-        let same = self.objects[id].context == context;
-        // For SVM a foreign context is undefined, not an error.
-        let is_svm = self.objects.memory(id).is_some_and(Memory::is_svm);
-        let accepted = same || !is_svm && self.excuses(Flaw::MixedContexts);
-        require!(self, accepted, Err1, "{} belongs to another context", self.name(id));
-        Ok(())
     }
 
     /// This step must come after `earlier` on the host, which file order shows only within one thread.

@@ -60,6 +60,9 @@ impl Record {
                 (!unrecorded.is_empty())
                     .then(|| format!("\n  It is incomplete, and lacks {}", unrecorded.join("; "))),
             );
+            if trace.foreign_programs().any(|program| program.includes_files()) {
+                line += "\n  Its kernels include files that it does not hold; a replay needs those in the same places";
+            }
             rows.push(json!({"file": path.to_string_lossy(), "commands": commands, "steps": trace.steps.len(), "unrecorded": unrecorded}));
             file::save(&path, &trace.into())?;
             if !json {

@@ -22,7 +22,7 @@ pub enum Kind {
     Enter,
     /// Its `Enter`, the code, the result, the event or sync point, and an attachment.
     Return,
-    /// The `Enter` of a read or a map that is complete, and its bytes.
+    /// The `Enter` of a read or a map that is complete, or of a write whose source has changed, and the bytes.
     Delivered,
     /// The `Enter` that registered a callback, the thread, and the status.
     Called,
@@ -38,9 +38,9 @@ impl Kind {
 /// Where an `Enter` names its `Return`.
 pub const RETURN_SLOT: usize = 2;
 
-/// A new kernel is described by these words: its handle, its context, the [`Code`], and the records of the
+/// A new kernel is described by these words: its handle, its program, its context, the [`Code`], and the records of the
 /// code, the build options, the device's name, its own name and its parameters.
-pub const KERNEL_WORDS: usize = 8;
+pub const KERNEL_WORDS: usize = 9;
 
 pub enum Code {
     Source,
@@ -128,6 +128,9 @@ functions! {
         clReleaseSampler 24 "w",
         clSVMAlloc 126 "wwwi",
         clSVMFree 127 "ww",
+        clBuildProgram 30 "w",
+        clLinkProgram 99 "........R",
+        clSetContextDestructorCallback 148 "",
         clCreateKernel 34 "wwR",
         clCreateKernelsInProgram 35 "wiww",
         clCloneKernel 137 "wR",
@@ -222,7 +225,6 @@ functions! {
         clGetKernelInfo 39,
         clGetKernelArgInfo 101,
         clCreateProgramWithSource 26,
-        clBuildProgram 30,
         clReleaseProgram 29,
     }
 }

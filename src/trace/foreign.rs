@@ -29,6 +29,14 @@ impl ForeignProgram {
         self.form != CodeForm::Source || ["include", "##"].iter().chain(words).any(|word| text.contains(word))
     }
 
+    /// Whether its source needs files that the trace does not hold.
+    pub fn includes_files(&self) -> bool {
+        let is_include = |line: &str| {
+            line.trim_start().strip_prefix('#').is_some_and(|rest| rest.trim_start().starts_with("include"))
+        };
+        self.form == CodeForm::Source && String::from_utf8_lossy(&self.code).lines().any(is_include)
+    }
+
     /// Whether its source has atomics, so that two runs on one device may give different results.
     pub fn is_known_to_vary(&self) -> bool {
         let text = String::from_utf8_lossy(&self.code);
@@ -43,11 +51,27 @@ impl ForeignProgram {
             "float", "double", "half", "imagef", "imageh", "sampler", "native_", "pow", "sqrt", "exp", "log",
             "sin", "cos",
         ];
-        let by_device =
-            ["get_local", "group", "#if", "__OPENCL", "sizeof", "size_t)", "ptr_t", "mad24", "mul24"];
+        let by_device = [
+            "get_local",
+            "group",
+            "#if",
+            "__OPENCL",
+            "sizeof",
+            "size_t)",
+            "ptr_t",
+            "mad24",
+            "mul24",
+            "local_size",
+            "local_id",
+        ]; // These have padding, whose bytes are anything.
+        let padded = ["char3", "short3", "int3", "long3", "struct", "union"];
         let has_fraction =
             self.code.windows(2).any(|pair| matches!(pair, [b'0'..=b'9', b'.'] | [b'.', b'0'..=b'9']));
-        !has_fraction && !self.is_known_to_vary() && !self.mentions(&inexact) && !self.mentions(&by_device)
+        !has_fraction
+            && !self.is_known_to_vary()
+            && !self.mentions(&inexact)
+            && !self.mentions(&by_device)
+            && !self.mentions(&padded)
     }
 }
 

@@ -111,7 +111,13 @@ impl Trace {
 
     /// Whether running it would run a recorded program's code.
     pub fn has_foreign_kernels(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step.op, Op::ForeignProgram { .. }))
+        self.foreign_programs().next().is_some()
+    }
+
+    pub fn foreign_programs(&self) -> impl Iterator<Item = &ForeignProgram> {
+        self.steps.iter().filter_map(|step| {
+            if let Op::ForeignProgram { program, .. } = &step.op { Some(&**program) } else { None }
+        })
     }
 
     /// Whether it holds bytes that a recorded program supplied or read.

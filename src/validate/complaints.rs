@@ -9,6 +9,8 @@ pub struct Complaints {
     /// These rest on a guess at what a recorded kernel writes, or follow a step that is missing.
     pub possible: Vec<Violation>,
     pub(super) wants_all: bool,
+    /// Whether what only may be a race counts as one.
+    pub(super) wants_possible: bool,
     /// The first step whose effect on order and memory is not known.
     pub(super) gap: Option<usize>,
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use crate::device::Outputs;
 use crate::edit;
 use crate::model::Model;
+use crate::rule::Rule;
 use crate::trace::{Data, Op};
 use crate::validate::{Plan, validate};
 use crate::verdict::{Divergence, Symptom};
@@ -113,12 +114,6 @@ impl<'p> Baseline<'p> {
         })
     }
 
-    fn programs(&self) -> impl Iterator<Item = &crate::trace::ForeignProgram> {
-        self.plan.trace.steps.iter().filter_map(|step| {
-            if let Op::ForeignProgram { program, .. } = &step.op { Some(&**program) } else { None }
-        })
-    }
-
     /// Whether the outputs of a pass depend on the driver's order. Unless `thorough`, one pass decides.
     pub fn judge_order(
         &mut self,
@@ -130,8 +125,14 @@ impl<'p> Baseline<'p> {
         let differs =
             |this: &Self, outputs: &Outputs| this.first_difference(model, |step| outputs.get(&step).cloned());
         let Some(seen) = differs(self, &outputs) else { return Judgement::Same };
+        if !self.plan.grey.is_disjoint(Rule::G7 | Rule::G18) {
+            return Judgement::Remark(format!(
+                "the bytes at step {} depend on the order of commands, which the program may have left open; see `clshake validate`",
+                seen.step
+            ));
+        }
         let mut hits = if thorough { 1 } else { CONFIRMING_HITS };
-        let may_vary = self.programs().any(|program| program.is_known_to_vary());
+        let may_vary = self.plan.trace.foreign_programs().any(|program| program.is_known_to_vary());
         for _ in 0..if may_vary { 0 } else { CONFIRMING_PASSES } {
             if hits >= CONFIRMING_HITS
                 && let Some(Difference { step, first, count, serial, other }) = differs(self, &outputs)
@@ -172,7 +173,9 @@ impl<'p> Baseline<'p> {
             .iter()
             .filter_map(|(id, _)| self.plan.objects.memory(id))
             .any(|memory| memory.is_svm() || memory.uses_host_ptr());
-        if !shares_memory && self.plan.grey.is_empty() && self.programs().all(|program| program.is_portable())
+        if !shares_memory
+            && self.plan.grey.is_empty()
+            && self.plan.trace.foreign_programs().all(|program| program.is_portable())
         {
             let expected = format!("byte {first} on to be {other}, as in the reference");
             return Judgement::Diverges(self.divergence(

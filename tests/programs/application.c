@@ -71,6 +71,10 @@ static void CL_CALLBACK on_read(cl_event event, cl_int status, void *gate) {
   has_arrived = 1;
 }
 
+static void CL_CALLBACK look_at(cl_event event, cl_int status, void *unused) {
+  clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, unused);
+}
+
 /* Ways of waiting and of cleaning up that real programs have. */
 static void idioms(void) {
   pthread_t threads[12];
@@ -85,6 +89,10 @@ static void idioms(void) {
   output[0]++;
   OK(clEnqueueWriteBuffer(second, data, CL_FALSE, 0, BYTES, output, 1, &gate, &event) | clFlush(second));
   for (cl_int status = CL_QUEUED; status != CL_COMPLETE;) OK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, 4, &status, NULL));
+  gate = clCreateUserEvent(context, NULL);
+  OK(clEnqueueMarkerWithWaitList(first, 1, &gate, &event) | clSetEventCallback(event, CL_COMPLETE, look_at, NULL));
+  OK(clReleaseEvent(event) | clSetUserEventStatus(gate, CL_COMPLETE));
+  for (int i = 0; i < 3; i++) OK(clEnqueueReadBuffer(first, data, i == 2, 0, BYTES >> i / 2, output, 0, NULL, NULL));
   size_t left[3] = {0, 0, 0}, right[3] = {32, 0, 0}, region[3] = {32, 8, 1};
   OK(clEnqueueReadBufferRect(first, data, CL_FALSE, left, left, region, 64, 0, 64, 0, output, 0, NULL, NULL));
   OK(clEnqueueReadBufferRect(second, data, CL_TRUE, right, right, region, 64, 0, 64, 0, output, 0, NULL, NULL) | clFinish(first));
@@ -109,6 +117,17 @@ static void misuse(void) {
   OK(clEnqueueCopyBuffer(first, mapped, data, 0, 0, 16, 0, NULL, NULL) | clFinish(first));
 }
 
+/* The bytes that these writes take are not yet there when they are enqueued. */
+static void late_bytes(void) {
+  cl_mem data = buffer(0);
+  cl_event gate = clCreateUserEvent(context, NULL);
+  cl_uint staged[WORDS];
+  if (is("relays")) OK(clEnqueueReadBuffer(first, buffer(0), CL_FALSE, 0, BYTES, staged, 0, NULL, NULL));
+  OK(clEnqueueWriteBuffer(first, data, CL_FALSE, 0, 64, is("relays") ? staged + 4 : input, 1, &gate, NULL));
+  input[0]++;
+  OK(clSetUserEventStatus(gate, CL_COMPLETE) | clFinish(first));
+}
+
 static void CL_CALLBACK nothing(void *unused) { (void)unused; }
 
 int main(int argc, char **argv) {
@@ -123,6 +142,7 @@ int main(int argc, char **argv) {
   for (int i = 0; i < WORDS; i++) input[i] = i * 2654435761u >> 8;
   if (is("idioms")) idioms();
   else if (is("misuse")) misuse();
+  else if (is("relays") || is("stores-late")) late_bytes();
   else pipeline();
   fflush(stdout);
   if (is("native")) OK(clEnqueueNativeKernel(first, nothing, NULL, 0, 0, NULL, NULL, 0, NULL, NULL) | clFinish(first));

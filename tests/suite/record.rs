@@ -133,6 +133,8 @@ fn what_is_not_recorded_is_said() {
     assert!(!sandbox.path("app.cltrace").exists());
     record(&sandbox, "native").expect(0).says("lacks clEnqueueNativeKernel");
     sandbox.clshake("validate app.cltrace").expect(0).says("incomplete");
+    record(&sandbox, "relays").expect(0).says("lacks clEnqueueWriteBuffer");
+    record(&sandbox, "stores-late").expect(0).says("lacks a store to the source");
     fs::write(sandbox.path("twice.sh"), "./app plain 1 && ./app plain 2").unwrap();
     sandbox
         .clshake("record -o two.ron -- sh twice.sh")

@@ -17,6 +17,8 @@ pub struct Actors {
     registered: HashMap<Word, Callback>,
     /// Those that have started, and that no thread has yet been made to follow.
     started: Vec<Callback>,
+    /// The thread and the event of each callback that is running, for any status.
+    running: Vec<(Word, Word)>,
 }
 
 struct Thread {
@@ -52,7 +54,10 @@ impl Actors {
         self.registered.insert(callback.registration, callback);
     }
 
-    pub fn end_callback(&mut self, registration: Word) {
+    pub fn end_callback(&mut self, registration: Word, thread: Word) {
+        if let Some(innermost) = self.running.iter().rposition(|&(on, _)| on == thread) {
+            self.running.remove(innermost);
+        }
         self.started
             .iter_mut()
             .filter(|callback| callback.registration == registration)
@@ -69,6 +74,12 @@ impl Actors {
 impl Converter<'_> {
     /// Chooses who makes a call, and orders it after the others.
     pub(super) fn begin(&mut self, call: &Call) {
+        // A callback is handed its event even after the program's last release.
+        if let Some(&event) =
+            call.arguments.first().filter(|&&event| self.actors.running.contains(&(call.thread, event)))
+        {
+            self.revive(event);
+        }
         let looks = matches!(call.function, Function::clGetEventInfo | Function::clGetEventProfilingInfo);
         let is_inside = |callback: &&Callback| {
             looks && (callback.thread, callback.event) == (Some(call.thread), call.arguments[0])
@@ -139,6 +150,7 @@ impl Converter<'_> {
     }
 
     pub(super) fn start_callback(&mut self, registration: Word, thread: Word, status: i32) {
+        self.actors.running.extend(self.log.call(registration).map(|call| (thread, call.arguments[0])));
         let Some(callback) = self.actors.registered.remove(&registration) else { return };
         if status == 0 && !self.knowledge.is_held(callback.node) {
             self.by = callback.id;

@@ -34,15 +34,29 @@ impl Converter<'_> {
         arguments.word();
         let mut delivery = None;
         let command = self.command(call, arguments, &mut delivery)?;
-        let mapped = if let Command::Map { id, mode, .. } = command { Some((id, mode)) } else { None };
+        let mapped =
+            if let Command::Map { id, mode, region, .. } = command { Some((id, mode, region)) } else { None };
+        let writes = matches!(command, Command::Transfer { .. })
+            && call.success().is_some_and(|end| end.attachment != 0);
         let node = self.submit(call, queue, command, outcome);
-        if let (Some((id, mode)), Class::Queue { context }) = (mapped, queue.class) {
+        if writes && self.knowledge.is_held(node) {
+            self.hosts.held_writes.insert(call.at, node);
+        }
+        if let (Some((id, mode, region)), Class::Queue { context }) = (mapped, queue.class) {
             let (object, address) = match call.function {
                 clEnqueueSVMMap => (0, call.arguments[3]),
                 _ => (call.arguments[1], call.end.map_or(0, |end| end.result)),
             };
-            self.hosts.add_mapping(object, address, Mapping { id, context, mode, node });
-            delivery = (mode != MapMode::Invalidate).then_some(Delivery::Mapping(id));
+            // The pitches of a mapped image are the driver's, so this is the least that it covers.
+            let element = if let Some(Object { class: Class::Image(format), .. }) = self.handles.find(object)
+            {
+                format.pixel_bytes()
+            } else {
+                1
+            };
+            let shape = Strided::linear(address as u64, Strided::new(region, element, 0, 0).bytes());
+            self.hosts.add_mapping(object, address, Mapping { id, context, mode, node, shape });
+            delivery = (mode != MapMode::Invalidate).then_some(Delivery::Mapping(id, shape));
         }
         delivery.into_iter().for_each(|delivery| self.hosts.expect(node, call, delivery));
         Ok(())

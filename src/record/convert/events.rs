@@ -90,13 +90,7 @@ impl Converter<'_> {
         ) {
             answer.into_iter().for_each(|handle| self.revive(handle));
         }
-        // A callback is handed its event even after the last release.
-        let object = self
-            .handles
-            .object(call.arguments[0])
-            .ok()
-            .filter(|object| object.references > 0 || !self.is_in_callback());
-        let Some(Object { id, class, .. }) = object else { return Ok(()) };
+        let Ok(Object { id, class, .. }) = self.handles.object(call.arguments[0]) else { return Ok(()) };
         let op = match (call.function, class) {
             (clGetEventInfo, Class::Event { node, .. })
                 if parameter == cl::CL_EVENT_COMMAND_EXECUTION_STATUS =>

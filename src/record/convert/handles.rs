@@ -1,6 +1,6 @@
 //! What each of the program's handles stands for, and its count of references.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::super::log::Call;
 use super::super::wire::Word;
@@ -62,6 +62,8 @@ pub struct Handles {
     /// The events of markers that stand for the work left in released queues.
     pub farewells: Vec<Id>,
     queues: HashMap<Id, Word>,
+    /// The memory objects and samplers that have lost their last reference.
+    pub released: HashSet<Id>,
 }
 
 impl Handles {
@@ -132,6 +134,9 @@ impl Converter<'_> {
                 self.handles.farewells.extend(event);
             }
         }
+        if references == 1 && matches!(class, Class::Buffer | Class::Image(_) | Class::Sampler) {
+            self.handles.released.insert(id);
+        }
         let step = self.steps.len();
         self.push(Op::Release(id));
         if let Some(object) = self.counted(call).filter(|object| object.references > 0) {
@@ -147,6 +152,7 @@ impl Converter<'_> {
         let Some(object) = self.handles.objects.get_mut(&handle) else { return };
         if let Some(step) = object.last_release.take() {
             object.references = 1;
+            self.handles.released.remove(&object.id);
             self.steps[step].op = if let Class::Queue { .. } = object.class {
                 Op::Flush(object.id)
             } else {

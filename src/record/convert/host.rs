@@ -1,18 +1,21 @@
 //! Host memory and mappings. Each box of host memory that a thread names is a block of the trace, which is
 //! stored to whenever the program's bytes there have changed.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use super::super::log::Call;
 use super::super::wire::Word;
 use super::arguments::narrow;
 use super::knowledge::Node;
+use super::pending::Pending;
 use super::{Converted, Converter, Unfit};
 use crate::trace::{Blob, Data, Id, MapMode, Op, Pointer, Span, Strided};
 use crate::validate::MAX_OBJECT_BYTES;
 
 /// A block keeps its pointer's distance from a multiple of this.
 const ALIGNMENT: u64 = 128;
+/// So that a program with very many unfinished reads does not take quadratic time.
+const MAX_CROSSED: usize = 1024;
 
 #[derive(Default)]
 pub struct Hosts {
@@ -25,10 +28,11 @@ pub struct Hosts {
     blocks: Vec<Block>,
     /// By thread, pointer and box.
     places: HashMap<(Id, u64, [u64; 6]), usize>,
-    /// The start and end of each block without gaps that a read is filling.
-    filling: BTreeMap<(u64, usize), u64>,
+    pending: Pending,
     /// Reads and maps that the host has not yet seen complete, each with its call.
-    awaited: HashMap<Node, (Word, Delivery)>,
+    awaited: HashMap<Node, Awaited>,
+    /// The calls of writes that a user event holds back.
+    pub held_writes: HashMap<Word, Node>,
     /// The bytes that such a call has brought.
     delivered: HashMap<Word, Word>,
     /// By object and pointer.
@@ -48,7 +52,17 @@ struct Block {
 #[derive(Clone, Copy)]
 pub enum Delivery {
     Block(usize),
-    Mapping(Id),
+
+    /// With its box, at the program's own addresses.
+    Mapping(Id, Strided),
+}
+
+struct Awaited {
+    call: Word,
+    delivery: Delivery,
+    shape: Strided,
+    /// Another read has been aimed at part of the same memory, so the bytes there may be that one's.
+    is_overwritten: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -57,25 +71,33 @@ pub struct Mapping {
     pub context: Id,
     pub mode: MapMode,
     pub node: Node,
+    pub shape: Strided,
 }
 
 impl Hosts {
-    pub fn note_delivery(&mut self, call: Word, bytes: Word) {
-        self.delivered.insert(call, bytes);
+    pub fn expect(&mut self, node: Node, call: &Call, delivery: Delivery) {
+        let shape = match delivery {
+            Delivery::Mapping(_, shape) => shape,
+            Delivery::Block(index) => {
+                let block = &mut self.blocks[index];
+                (block.contents, block.pending_reads) = (0, block.pending_reads + 1);
+                block.shape.shifted(block.address)
+            }
+        };
+        for earlier in self.pending.crossing(shape).take(MAX_CROSSED) {
+            self.awaited.entry(earlier).and_modify(|earlier| earlier.is_overwritten = true);
+        }
+        self.pending.add(node, shape);
+        self.awaited.insert(node, Awaited { call: call.at, delivery, shape, is_overwritten: false });
     }
 
-    pub fn expect(&mut self, node: Node, call: &Call, delivery: Delivery) {
-        if let Delivery::Block(index) = delivery {
-            let block = &mut self.blocks[index];
-            (block.contents, block.pending_reads) = (0, block.pending_reads + 1);
-            self.filling.extend(
-                block.shape.is_contiguous().then_some((
-                    (block.address + block.shape.start, index),
-                    block.address + block.shape.end(),
-                )),
-            );
-        }
-        self.awaited.insert(node, (call.at, delivery));
+    fn stop_awaiting(&mut self, node: Node) -> Option<Awaited> {
+        self.awaited.remove(&node).inspect(|awaited| self.pending.remove(node, awaited.shape))
+    }
+
+    /// Whether a command is yet to bring bytes to this box, so that those which the layer saw there are stale.
+    fn is_stale(&self, shape: Strided) -> bool {
+        self.pending.has(shape) || self.pending.crossing(shape).next().is_some()
     }
 
     pub fn add_mapping(&mut self, object: Word, address: Word, mapping: Mapping) {
@@ -163,8 +185,7 @@ impl Converter<'_> {
         if block.pending_reads > 0 {
             return Ok(pointer);
         }
-        let before_end = self.hosts.filling.range(..(address + shape.end(), 0)).next_back();
-        if shape.is_contiguous() && before_end.is_some_and(|(_, &end)| end > address + shape.start) {
+        if self.hosts.is_stale(shape.shifted(address)) {
             return Err(Unfit);
         } else if bytes != 0 && block.contents != bytes {
             self.hosts.blocks[index].contents = bytes;
@@ -181,23 +202,38 @@ impl Converter<'_> {
 
     /// Stores what the program has left in a mapping, and gives its id.
     pub(super) fn close_mapping(&mut self, call: &Call, object: Word, address: Word) -> Converted<Id> {
-        let Mapping { id, mode, node, .. } =
+        let Mapping { id, mode, node, shape, .. } =
             self.hosts.mappings.get_mut(&(object, address)).and_then(Vec::pop).ok_or(Unfit)?;
-        self.hosts.awaited.remove(&node);
-        if mode.writes() && call.attachment != 0 && self.knowledge.is_complete(node) {
+        self.hosts.stop_awaiting(node);
+        if mode.writes() && self.hosts.is_stale(shape) {
+            self.name_unrecorded("an unmap of memory that an unfinished read is filling".into());
+        } else if mode.writes() && call.attachment != 0 && self.knowledge.is_complete(node) {
             let data = Data::Blob(self.blob(call.attachment));
             self.push(Op::Store { memory: id, data, part: None });
         }
         Ok(id)
     }
 
+    /// The layer has seen these bytes in the host memory of a read or a map, or new ones in that of a write.
+    pub(super) fn note_delivery(&mut self, call: Word, bytes: Word) {
+        match self.hosts.held_writes.remove(&call) {
+            Some(write) if self.knowledge.is_complete(write) => {}
+            Some(_) => self.has_late_store = true,
+            None => _ = self.hosts.delivered.insert(call, bytes),
+        }
+    }
+
     /// The host now knows these commands to be complete, and so may look at what they have brought.
     pub(super) fn learn(&mut self, complete: &[Node]) {
         for node in self.knowledge.learn(complete) {
-            let Some((call, delivery)) = self.hosts.awaited.remove(&node) else { continue };
-            let bytes = self.hosts.delivered.remove(&call).unwrap_or(0);
+            let Some(Awaited { call, delivery, is_overwritten, .. }) = self.hosts.stop_awaiting(node) else {
+                continue;
+            };
+            let bytes = self.hosts.delivered.remove(&call).filter(|_| !is_overwritten).unwrap_or(0);
             let (memory, part, shape) = match delivery {
-                Delivery::Mapping(id) => (id, None, Strided::linear(0, self.log.bytes(bytes).len() as u64)),
+                Delivery::Mapping(id, _) => {
+                    (id, None, Strided::linear(0, self.log.bytes(bytes).len() as u64))
+                }
                 Delivery::Block(index) => {
                     let block = &mut self.hosts.blocks[index];
                     block.pending_reads -= 1;
@@ -205,7 +241,7 @@ impl Converter<'_> {
                         continue;
                     }
                     block.contents = bytes;
-                    self.hosts.filling.remove(&(block.address + block.shape.start, index));
+
                     (block.pointer.memory, block.part(), block.shape)
                 }
             };

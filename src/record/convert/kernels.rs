@@ -11,8 +11,8 @@ use crate::trace::{Argument, CodeForm, ForeignProgram, Id, Op, Qualifier, Signat
 
 #[derive(Default)]
 pub struct Kernels {
-    /// By the thread, the context, and the records of the code and the options.
-    programs: HashMap<(Id, Id, Word, Word), Id>,
+    /// By the program's handle, with the call that made its first kernel.
+    programs: HashMap<Word, (Id, Word)>,
     kernels: HashMap<Id, Kernel>,
 }
 
@@ -25,6 +25,17 @@ struct Kernel {
 }
 
 impl Kernels {
+    /// A program is put in the trace with its first kernel, and anew after each build.
+    pub(super) fn note_build(&mut self, call: &Call) -> Converted {
+        let end = call.end.ok_or(Unfit)?;
+        self.programs.remove(&if call.function == Function::clLinkProgram {
+            end.result
+        } else {
+            call.arguments[0]
+        });
+        Ok(())
+    }
+
     /// Notes a call on a kernel that the trace does not hold.
     pub fn spoil(&mut self, call: &Call, handles: &Handles) {
         let index = match call.function {
@@ -47,10 +58,10 @@ impl Converter<'_> {
         if described.is_empty() && call.function != Function::clCreateKernelsInProgram {
             return Err(Unfit);
         }
-        for &[handle, context, form, code, options, device, name, uses] in described {
+        for &[handle, original, context, form, code, options, device, name, uses] in described {
             let context = self.handles.id(context)?;
-            let key = (self.by, context, code, options);
-            if !self.kernels.programs.contains_key(&key) {
+            // One that another thread is making just now cannot be used yet.
+            if self.kernels.programs.get(&original).is_none_or(|(_, maker)| self.open.contains_key(maker)) {
                 let form = match form {
                     _ if form == Code::Source as Word => CodeForm::Source,
                     _ if form == Code::Il as Word => CodeForm::Il,
@@ -59,7 +70,7 @@ impl Converter<'_> {
                 let program =
                     Box::new(ForeignProgram { form, code: self.blob(code), options: self.log.text(options) });
                 let id = self.define(|id| Op::ForeignProgram { id, context, program });
-                self.kernels.programs.insert(key, id);
+                self.kernels.programs.insert(original, (id, call.at));
             }
             let qualifier = |&known: &u8| {
                 *[Qualifier::Value, Qualifier::Reads, Qualifier::Writes]
@@ -70,11 +81,17 @@ impl Converter<'_> {
                 name: self.log.text(name),
                 parameters: self.log.bytes(uses).iter().map(qualifier).collect(),
             });
-            let program = self.kernels.programs[&key];
+            let program = self.kernels.programs[&original].0;
             let id = self.define(|id| Op::ForeignKernel { id, program, signature });
             let mut kernel = Kernel { uses, arguments: BTreeMap::new() };
             if call.function == Function::clCloneKernel {
                 kernel = self.kernels.kernels.get(&self.handles.id(call.arguments[0])?).ok_or(Unfit)?.clone();
+                let is_gone = |op: &Op| {
+                    let mut is_gone = false;
+                    op.uses(&mut |id| is_gone |= self.handles.released.contains(id));
+                    is_gone
+                };
+                kernel.arguments.retain(|_, op| !op.as_ref().is_some_and(is_gone));
                 for op in kernel.arguments.values_mut().flatten() {
                     if let Op::SetArg { kernel, .. } | Op::SetBytes { kernel, .. } = op {
                         *kernel = id;

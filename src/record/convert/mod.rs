@@ -12,6 +12,7 @@ mod host;
 mod kernels;
 mod knowledge;
 mod objects;
+mod pending;
 
 use std::collections::{HashMap, HashSet};
 
@@ -97,6 +98,8 @@ struct Converter<'a> {
     hosts: Hosts,
     kernels: Kernels,
     unrecorded: HashSet<String>,
+    /// The next call must say that the source of a held write has changed.
+    has_late_store: bool,
     /// The calls that have not returned, each with its actor.
     open: HashMap<Word, (Id, Outcome)>,
 }
@@ -120,6 +123,7 @@ impl<'a> Converter<'a> {
             hosts,
             kernels,
             unrecorded,
+            has_late_store: false,
             open,
         }
     }
@@ -134,11 +138,11 @@ impl<'a> Converter<'a> {
                 }
                 (Kind::Enter, _) => self.log.call(record).into_iter().for_each(|call| self.enter(&call)),
                 (Kind::Return, &[call, ..]) => self.leave(call),
-                (Kind::Delivered, &[call, bytes]) => self.hosts.note_delivery(call, bytes),
+                (Kind::Delivered, &[call, bytes]) => self.note_delivery(call, bytes),
                 (Kind::Called, &[registration, thread, status]) => {
                     self.start_callback(registration, thread, status as i32)
                 }
-                (Kind::Left, &[registration, ..]) => self.actors.end_callback(registration),
+                (Kind::Left, &[registration, thread, _]) => self.actors.end_callback(registration, thread),
                 _ => {}
             }
         }
@@ -165,6 +169,9 @@ impl<'a> Converter<'a> {
             return;
         }
         self.begin(call);
+        if std::mem::take(&mut self.has_late_store) {
+            self.name_unrecorded("a store to the source of a write that a user event held back".into());
+        }
         let (mut outcome, first) = (Outcome::default(), self.steps.len());
         if is_refused || self.call(call, &mut outcome).is_err() {
             outcome = Outcome::default();
@@ -192,6 +199,8 @@ impl<'a> Converter<'a> {
             | clReleaseEvent
             | clReleaseCommandBufferKHR => self.release(call),
             clCreateKernel | clCreateKernelsInProgram | clCloneKernel => self.create_kernels(call, outcome),
+            clBuildProgram | clLinkProgram => self.kernels.note_build(call),
+            clSetContextDestructorCallback => Ok(()),
             clSetKernelArg | clSetKernelArgSVMPointer => self.set_argument(call),
             clCreateUserEvent | clSetUserEventStatus | clSetEventCallback | clWaitForEvents | clFlush
             | clFinish => self.synchronize(call, outcome),

@@ -65,6 +65,7 @@ fn intercept(index: usize, mut given: Arguments) -> Word {
     if lacks_properties {
         seen.copy_within(2..15, 3);
     }
+    deliveries::before(function);
     let enter = {
         let stored = host::before_unmap(function, &seen);
         let mut log = log::lock();
@@ -126,6 +127,9 @@ fn intercept(index: usize, mut given: Arguments) -> Word {
         if let Some(access) = host::after(function, &seen, result) {
             if access.supplies {
                 attachment = access.read().map_or(0, |bytes| log::lock().shared(&bytes));
+                if !blocks && place(b'E').is_some() {
+                    deliveries::watch_source(enter, access, attachment);
+                }
             } else if is_awaited {
                 deliveries::expect(enter, access, output.unwrap_or(0), own_event != 0);
             } else {

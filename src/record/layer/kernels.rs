@@ -69,6 +69,7 @@ fn describe(kernel: Word) -> Option<[Word; KERNEL_WORDS]> {
     let uses_record = log::lock().shared(&uses);
     Some([
         kernel,
+        program,
         context,
         form as Word,
         code_record,

@@ -19,7 +19,7 @@ pub fn check(plan: &Plan, complaints: &mut Complaints) -> Checked<EnumSet<Rule>>
     let least =
         |&used: &Use| Use { mode: if used.mode == Mode::MayWrite { Mode::Read } else { used.mode }, ..used };
     let grey = sweep(plan, &plan.uses.iter().map(least).collect::<Vec<_>>(), complaints)?;
-    let mut at_most = Complaints { wants_all: true, ..Complaints::default() };
+    let mut at_most = Complaints { wants_all: true, wants_possible: true, ..Complaints::default() };
     sweep(plan, &plan.uses, &mut at_most)?;
     let noted: HashSet<_> =
         complaints.certain.iter().chain(&complaints.possible).map(|race| (race.step, race.other)).collect();
@@ -31,7 +31,8 @@ pub fn check(plan: &Plan, complaints: &mut Complaints) -> Checked<EnumSet<Rule>>
 
 /// What races only if transfers claim their whole objects is grey, not undefined.
 fn sweep(plan: &Plan, uses: &[Use], complaints: &mut Complaints) -> Checked<EnumSet<Rule>> {
-    Sweep::new(plan, uses, false, &mut Complaints::default()).run().or_else(|_| {
+    let mut first = Complaints { wants_possible: complaints.wants_possible, ..Complaints::default() };
+    Sweep::new(plan, uses, false, &mut first).run().or_else(|_| {
         let before = complaints.certain.len() + complaints.possible.len();
         let grey = Sweep::new(plan, uses, true, complaints).run()?;
         Ok(if complaints.certain.len() + complaints.possible.len() == before {
@@ -212,9 +213,30 @@ impl<'a> Sweep<'a> {
         } else if used.from_call && plan.done_before_call(other, step) {
             return Ok(());
         } else if plan.ordered(other, step) {
-            if used.from_call {
+            // A read cannot store its bytes before it runs, whereas a write may take its own at the call.
+            let is_host = plan
+                .objects
+                .memory(used.object)
+                .is_some_and(|memory| matches!(memory.class, Class::Host { .. }));
+            if used.from_call && !(is_host && used.mode == Mode::Write && earlier.from_call) {
                 self.grey |= Rule::G16;
             }
+            return Ok(());
+        }
+        // Two recorded kernels may each write a part of their own.
+        let is_recorded = |step: usize| {
+            plan.step(step)
+                .op
+                .command()
+                .and_then(|command| command.launched())
+                .is_some_and(|(kernel, _)| plan.objects.foreign_kernel(kernel).is_some())
+        };
+        if !self.complaints.wants_possible
+            && used.mode.writes()
+            && earlier.mode.writes()
+            && is_recorded(step)
+            && is_recorded(other)
+        {
             return Ok(());
         }
         let freed = |step: usize| plan.objects[used.object].released == Some(step as u32);

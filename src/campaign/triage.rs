@@ -1,5 +1,6 @@
 //! Decides what a failure is: a new finding, a known one, or only a slow run.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::job::{Answer, Suspect};
@@ -13,8 +14,8 @@ use crate::validate::validate;
 use crate::verdict::{Divergence, Verdict};
 use crate::worker::{Halt, Runner};
 
-/// Beyond this many times the bound for one finding, and twice the time spent fuzzing, failures get only
-/// a moment each.
+/// Beyond this many times the bound for one finding, and twice the time spent fuzzing, a failure is shrunk
+/// only if it is of a new kind.
 const SHRINK_ALLOWANCE: u32 = 12;
 
 pub struct Triage<'a> {
@@ -26,11 +27,22 @@ pub struct Triage<'a> {
     /// A careful run has met something after which it must stop.
     pub halted: bool,
     settings: &'a Settings,
+    /// By finding: how many failures were only taken to be like it.
+    kept_beside: HashMap<usize, u32>,
 }
 
 impl<'a> Triage<'a> {
     pub fn new(runner: Runner, known: Known, store: Store, settings: &'a Settings) -> Triage<'a> {
-        Triage { runner, known, store, spent: Duration::ZERO, slow: 0, halted: false, settings }
+        Triage {
+            runner,
+            known,
+            store,
+            spent: Duration::ZERO,
+            slow: 0,
+            halted: false,
+            settings,
+            kept_beside: HashMap::new(),
+        }
     }
 
     fn case_of(&self, suspect: &Suspect) -> Case {
@@ -80,13 +92,14 @@ impl<'a> Triage<'a> {
             }
         }
 
+        let allowance = self.settings.shrink_time.saturating_mul(SHRINK_ALLOWANCE) + 2 * elapsed;
+        if let Some(finding) = self.known.by_likeness(divergence).filter(|_| self.spent >= allowance) {
+            return self.keep_beside(finding, &self.case_of(suspect), tell).map(|()| Answer::Dealt);
+        }
         tell(News::Shrinking { trace_number: suspect.number, kind: divergence.symptom.kind() });
         let (start, original) = (Instant::now(), self.case_of(suspect));
         // If this fails, so will the finding, whose error then holds the shrunk trace.
         let held = self.store.hold(&original).ok();
-        let allowance = self.settings.shrink_time.saturating_mul(SHRINK_ALLOWANCE) + 2 * elapsed;
-        let time =
-            if self.spent < allowance { self.settings.shrink_time } else { self.settings.shrink_time / 30 };
         let earlier = |count| suspect.history.traces(shared, count);
         let failure = Failure {
             case: original.clone(),
@@ -94,7 +107,7 @@ impl<'a> Triage<'a> {
             busy: suspect.busy,
             earlier: &earlier,
         };
-        let outcome = minimize::minimize(&mut self.runner, failure, &self.known, time);
+        let outcome = minimize::minimize(&mut self.runner, failure, &self.known, self.settings.shrink_time);
         let discovery = Discovery { shrink_seconds: start.elapsed().as_secs_f64(), ..discovery };
         let answer = match outcome {
             Ok(outcome) => self.conclude(outcome, suspect, divergence, discovery, tell)?,
@@ -145,6 +158,17 @@ impl<'a> Triage<'a> {
         Ok(Answer::Dealt)
     }
 
+    /// Counts a failure towards a finding. The match is a loose one, so the first few such traces are kept too.
+    fn keep_beside(&mut self, finding: usize, case: &Case, tell: &mut dyn FnMut(News)) -> anyhow::Result<()> {
+        let (entry, kept) = (&mut self.known.0[finding], self.kept_beside.entry(finding).or_default());
+        (entry.hits, *kept) = (entry.hits + 1, *kept + 1);
+        if *kept <= 8 {
+            let path = self.store.hold(case)?;
+            tell(News::Note(&format!("{} fails like '{}'", path.display(), entry.record.title)));
+        }
+        Ok(())
+    }
+
     /// Keeps a failure that was seen once, unless one like it is kept already.
     fn add_unconfirmed(
         &mut self,
@@ -156,14 +180,7 @@ impl<'a> Triage<'a> {
     ) -> anyhow::Result<()> {
         if let Some(finding) = self.known.by_frames(divergence).or_else(|| self.known.by_symptom(divergence))
         {
-            let entry = &mut self.known.0[finding];
-            entry.hits += 1;
-            // The match is a loose one, so the first few such traces are kept too.
-            if entry.hits <= 8 {
-                let path = self.store.hold(&case)?;
-                tell(News::Note(&format!("{} fails like '{}'", path.display(), entry.record.title)));
-            }
-            return Ok(());
+            return self.keep_beside(finding, &case, tell);
         }
         let unshrunk = Minimized {
             case,

@@ -119,6 +119,11 @@ impl Known {
         })
     }
 
+    /// A finding with the very same symptom, which may yet be another bug.
+    pub fn by_likeness(&self, divergence: &Divergence) -> Option<usize> {
+        self.find(|record| record.divergence.symptom == divergence.symptom)
+    }
+
     /// For a failure that could not be shrunk: an earlier such one of the same kind, or the same refusal.
     pub fn by_symptom(&self, divergence: &Divergence) -> Option<usize> {
         let refusal = Some(&divergence.symptom).filter(|symptom| matches!(symptom, Symptom::Refused { .. }));

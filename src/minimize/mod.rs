@@ -78,6 +78,8 @@ pub fn minimize(
     if !search.reproduce()? && !search.find_history(earlier)? {
         return Ok(Outcome::Gone);
     }
+    // A slow driver can take the whole time to start and to build its kernels.
+    search.end = search.end.max(Instant::now() + time / 2);
     search.run()
 }
 

@@ -123,3 +123,32 @@ fn files_of_format_version_1_open_whole() {
         Some(0)
     );
 }
+
+#[test]
+fn each_bug_in_the_corpus_is_legal_has_its_trigger_and_is_in_the_table() {
+    let (known, table) = (
+        Known::load(&[repository("corpus/bugs")]).unwrap(),
+        std::fs::read_to_string(repository("docs/bugs.md")).unwrap(),
+    );
+    assert_eq!(known.0.len(), table.matches("](../corpus/bugs/").count());
+    for entry in &known.0 {
+        let (case, record) = (entry.case().unwrap(), &entry.record);
+        let plan = validate(&case.trace).unwrap();
+        assert!(
+            plan.grey.is_empty() && !Known(vec![entry.clone()]).steering().matches(&plan).is_empty(),
+            "{}",
+            record.title
+        );
+        let path = entry.folder.strip_prefix(repository("")).unwrap().display();
+        assert!(
+            table.contains(&format!(
+                "[{}](../{path}/min.ron) | {} | {} |",
+                record.title,
+                record.rule,
+                case.trace.commands()
+            )),
+            "{}",
+            record.title
+        );
+    }
+}

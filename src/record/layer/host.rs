@@ -141,8 +141,8 @@ fn whole(image: Word, row_pitch: Word, slice_pitch: Word) -> Strided {
 
 /// The host memory of a call that has succeeded.
 pub fn after(function: Function, arguments: &Arguments, result: Word) -> Option<Access> {
-    // SAFETY: it is used on origins, regions, descriptors and pitches that the driver has read or written.
     let word = |at: usize, index: usize| {
+        // SAFETY: it is used on origins, regions, descriptors and pitches that the driver has read or written.
         if arguments[at] == 0 { 0 } else { unsafe { *(arguments[at] as *const Word).add(index) } }
     };
     let triple = |at: usize| [0, 1, 2].map(|index| narrow(word(at, index)));

@@ -154,7 +154,8 @@ impl Walk {
                 let mut lacks_id = false;
                 step.op.uses(&mut |&id| lacks_id |= matches!(self.objects.kind(id), Kind::Undefined));
                 let is_noted = self.complaints.certain.last().is_some_and(|last| last.step == violation.step);
-                if !is_noted && !(lacks_id && !self.omitted.is_empty()) {
+                let follows_omission = lacks_id && !self.omitted.is_empty();
+                if !is_noted && !follows_omission {
                     self.complaints.certain.push(*violation);
                 }
                 self.omit(step, marks);

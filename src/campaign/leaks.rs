@@ -3,6 +3,8 @@
 use bytesize::ByteSize;
 
 const WINDOW_TRACES: u64 = 1000;
+/// A gain of this much ends a window early, so that a fast leak shows before it costs the worker its place.
+const WINDOW_BYTES: u64 = 32 << 20;
 const LEAST_BYTES_A_WINDOW: u64 = 128 << 10;
 
 /// What a worker holds after a batch.
@@ -23,7 +25,9 @@ pub struct LeakWatch {
 impl LeakWatch {
     /// Gives what seems to leak, as `what: how fast`.
     pub fn sample(&mut self, traces: u64, now: Holdings) -> Vec<String> {
-        if let Some((_, least)) = self.windows.last_mut().filter(|(start, _)| traces < start + WINDOW_TRACES)
+        if let Some((start, least)) = self.windows.last_mut()
+            && traces < *start + WINDOW_TRACES
+            && now.heap_bytes < least.heap_bytes + WINDOW_BYTES
         {
             *least = Holdings {
                 heap_bytes: least.heap_bytes.min(now.heap_bytes),
@@ -49,7 +53,8 @@ impl LeakWatch {
     fn steady_gain(&self, windows: usize, least: u64, which: fn(&Holdings) -> u64) -> Option<u64> {
         let recent = &self.windows[self.windows.len().checked_sub(windows + 1)?..];
         let gain = |pair: &[(u64, Holdings)]| {
-            which(&pair[1].1).saturating_sub(which(&pair[0].1)) * WINDOW_TRACES / (pair[1].0 - pair[0].0)
+            which(&pair[1].1).saturating_sub(which(&pair[0].1)) * WINDOW_TRACES
+                / (pair[1].0 - pair[0].0).max(1)
         };
         let mut gains: Vec<u64> = recent.windows(2).map(gain).collect();
         gains.sort_unstable();
@@ -77,6 +82,8 @@ mod tests {
             leaks(12_000, |traces| Holdings { files: traces / 500, ..none }),
             ["file descriptors: 2 every 1000 traces"]
         );
+        assert_eq!(leaks(2000, |traces| Holdings { heap_bytes: traces << 18, ..none }).len(), 1);
+        assert!(leaks(40_000, |traces| Holdings { heap_bytes: (traces / 100 % 3) << 27, ..none }).is_empty());
         assert_eq!(leaks(40_000, |traces| Holdings { resident_bytes: traces << 10, ..none }).len(), 1);
         assert!(leaks(40_000, |traces| Holdings { heap_bytes: (traces / 3000) << 26, ..none }).is_empty());
         assert!(

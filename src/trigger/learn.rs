@@ -58,10 +58,12 @@ pub fn learn(
     }
 
     let mut company = Vec::new();
-    for (_, pattern) in patterns
-        .into_iter()
-        .filter(|(step, pattern)| *step != key_step && *step != command_step && is_notable(pattern))
-    {
+    for (_, pattern) in patterns.into_iter().filter(|(step, pattern)| {
+        *step != key_step
+            && *step != command_step
+            && is_notable(pattern)
+            && !super::is_closing_release(plan, *step)
+    }) {
         let pattern = Pattern { facts: pattern.facts - Fact::INCIDENTAL, ..pattern };
         if !company.contains(&pattern) && company.len() < MAX_COMPANY {
             company.push(pattern);

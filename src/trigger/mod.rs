@@ -41,9 +41,8 @@ impl Pattern {
     fn matches(&self, plan: &Plan, step: usize, call: Api) -> bool {
         let enqueues = || matches!(plan.step(step).op.inner(), Op::Enqueue(_));
         self.call.map_or_else(enqueues, |wanted| wanted == call || plain_call(plan, step) == Some(wanted))
-
-// A call that fails when it is valid may fail before its flaw is looked at.
-&& self.flaw.is_none_or(|flaw| Some(flaw) == flaw_of(plan, step))
+            // A call that fails when it is valid may fail before its flaw is looked at.
+            && self.flaw.is_none_or(|flaw| Some(flaw) == flaw_of(plan, step))
             && self.subject.is_none_or(|wanted| Some(wanted) == subject_call(plan, step))
             && (self.facts.is_empty() || facts(plan, step).is_superset(self.facts))
     }
@@ -53,6 +52,11 @@ impl Pattern {
 fn plain_call(plan: &Plan, step: usize) -> Option<Api> {
     plan.command_api(step)
         .map(|api| if api == Api::clEnqueueTask { Api::clEnqueueNDRangeKernel } else { api })
+}
+
+/// The epilogue's releases are many, and cannot be steered round.
+fn is_closing_release(plan: &Plan, step: usize) -> bool {
+    step >= plan.trace.steps.len() && matches!(plan.step(step).op, Op::Release(_))
 }
 
 fn flaw_of(plan: &Plan, step: usize) -> Option<Flaw> {
@@ -80,10 +84,7 @@ pub struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub fn of(plan: &'a Plan) -> Calls<'a> {
-        // The epilogue's releases are many, and cannot be steered round.
-        let wanted = plan
-            .steps()
-            .filter(|(index, step)| *index < plan.trace.steps.len() || !matches!(step.op, Op::Release(_)));
+        let wanted = plan.steps().filter(|&(step, _)| !is_closing_release(plan, step));
         let steps: Vec<_> = wanted.filter_map(|(step, _)| Some((step, api_of(plan, step)?))).collect();
         let bit = |api: Api| 1 << api as u32;
         let present = steps

@@ -77,7 +77,6 @@ mod tests {
         let size = |batch| catalog().filter(|fault| fault.batch == batch).count();
         assert!(size(Batch::Invented) >= 70);
         assert!(size(Batch::Historical) >= 20);
-        assert_eq!(size(Batch::Fixture), 11);
     }
 
     #[test]

@@ -32,9 +32,10 @@ kernel void churn(global uint *target, uint a, uint b, uint c, uint d, uint e, u
   target[item()] = word;
 }
 
-/* Uses `words` words of each local array, in groups of one. */
-kernel void spread(global uint *target, local uint *first, local uint *second, uint words) {
-  uint sum = 0;
+/* Uses `words` words of each local array, in groups of one. The size of its struct is no power of two. */
+typedef struct { uint a, b, c; } triple;
+kernel void spread(global uint *target, local uint *first, local uint *second, uint words, triple start) {
+  uint sum = start.a + start.b * 3 + start.c * 5;
   for (uint i = 0; i < words; i++) first[i] = signature() + i;
   for (uint i = 0; i < words; i++) second[i] = ~i;
   barrier(CLK_LOCAL_MEM_FENCE);

@@ -3,7 +3,6 @@
 use enumset::{EnumSet, EnumSetType};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use strum::VariantArray;
 
 use crate::trace::{Format, ImageKind, ImageSpec};
 
@@ -97,10 +96,7 @@ impl Profile {
 
     /// An imaginary device that offers everything, for work that needs no driver.
     pub fn complete() -> Profile {
-        use crate::trace::{ChannelOrder, ChannelType};
-        let with_types = |&order| ChannelType::VARIANTS.iter().map(move |&channel| Format(order, channel));
-        let formats = ChannelOrder::VARIANTS.iter().flat_map(with_types).collect();
-        let support = ImageSupport { formats, max_size: [2048; 3] };
+        let support = ImageSupport { formats: Format::all().collect(), max_size: [2048; 3] };
         Profile {
             capabilities: EnumSet::all(),
             alignment: 128,

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 
-use super::leaks::{Holdings, LeakWatch};
+use super::leaks::{Holdings, Leak, LeakWatch};
 use super::shared::{BATCH_TRACES, History, Shared};
 use crate::device::OpenError;
 
@@ -22,7 +22,7 @@ const MAX_WORKER_BYTES: u64 = 700 << 20;
 pub enum Message {
     Failed(Box<Suspect>, Sender<Answer>),
     Note(String),
-    Leak(String),
+    Leak(Leak),
     Broken(anyhow::Error),
 }
 

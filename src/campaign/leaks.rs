@@ -16,6 +16,22 @@ pub struct Holdings {
     pub files: u64,
 }
 
+/// What is gained in each window of traces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Leak {
+    Memory(ByteSize),
+    Files(u64),
+}
+
+impl std::fmt::Display for Leak {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Leak::Memory(gain) => write!(out, "memory: {gain} every {WINDOW_TRACES} traces"),
+            Leak::Files(gain) => write!(out, "file descriptors: {gain} every {WINDOW_TRACES} traces"),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct LeakWatch {
     /// The least of each holding seen in each window, with the traces run when it began.
@@ -23,8 +39,7 @@ pub struct LeakWatch {
 }
 
 impl LeakWatch {
-    /// Gives what seems to leak, as `what: how fast`.
-    pub fn sample(&mut self, traces: u64, now: Holdings) -> Vec<String> {
+    pub fn sample(&mut self, traces: u64, now: Holdings) -> Vec<Leak> {
         if let Some((start, least)) = self.windows.last_mut()
             && traces < *start + WINDOW_TRACES
             && now.heap_bytes < least.heap_bytes + WINDOW_BYTES
@@ -40,10 +55,8 @@ impl LeakWatch {
         let heap = self.steady_gain(8, LEAST_BYTES_A_WINDOW, |held| held.heap_bytes);
         let memory = heap
             .or_else(|| self.steady_gain(32, LEAST_BYTES_A_WINDOW, |held| held.resident_bytes))
-            .map(|gain| format!("memory: {} every {WINDOW_TRACES} traces", ByteSize(gain)));
-        let descriptors = self
-            .steady_gain(8, 1, |held| held.files)
-            .map(|gain| format!("file descriptors: {gain} every {WINDOW_TRACES} traces"));
+            .map(|gain| Leak::Memory(ByteSize(gain)));
+        let descriptors = self.steady_gain(8, 1, |held| held.files).map(Leak::Files);
         self.windows.push((traces, now));
         memory.into_iter().chain(descriptors).collect()
     }
@@ -68,7 +81,12 @@ mod tests {
 
     fn leaks(traces: u64, held: impl Fn(u64) -> Holdings) -> Vec<String> {
         let mut watch = LeakWatch::default();
-        (0..traces).step_by(100).flat_map(|traces| watch.sample(traces, held(traces))).take(1).collect()
+        (0..traces)
+            .step_by(100)
+            .flat_map(|traces| watch.sample(traces, held(traces)))
+            .take(1)
+            .map(|leak| leak.to_string())
+            .collect()
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A campaign: workers run generated traces, and each failure is triaged while they wait.
 
+mod grouping;
 mod job;
 mod leaks;
 mod merge;
@@ -16,6 +17,7 @@ pub use shard::{Checkpoint, Shard};
 pub use stats::Stats;
 pub use summary::{Line, Summary};
 
+use std::mem::discriminant;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -27,6 +29,7 @@ use crate::generate::{Generator, Options};
 use crate::worker::{Launch, Runner, Worker};
 use crate::{file, interrupt, report};
 use job::{Job, Message};
+use leaks::Leak;
 use shared::Shared;
 use triage::Triage;
 
@@ -183,7 +186,7 @@ struct Campaign<'a> {
     before: [Duration; 2],
     /// When the summary was last written, and how many findings the index then had.
     saved: (Instant, Option<usize>),
-    leaks: Vec<String>,
+    leaks: Vec<Leak>,
     /// Why the campaign could not go on.
     halted: Option<String>,
 }
@@ -225,11 +228,7 @@ impl Campaign<'_> {
                 }
                 Ok(Message::Note(note)) => tell(News::Note(&note)),
                 Ok(Message::Leak(leak))
-                    if self.leaks.len() < 2
-                        && !self
-                            .leaks
-                            .iter()
-                            .any(|seen| seen.split(':').next() == leak.split(':').next()) =>
+                    if self.leaks.iter().all(|seen| discriminant(seen) != discriminant(&leak)) =>
                 {
                     tell(News::Note(&format!("suspected leak of {leak}")));
                     self.leaks.push(leak);
@@ -278,7 +277,7 @@ impl Campaign<'_> {
             known: lines(false),
             inconclusive: self.shared.inconclusive.load(Relaxed),
             slow: self.triage.slow,
-            suspected_leaks: self.leaks.clone(),
+            suspected_leaks: self.leaks.iter().map(Leak::to_string).collect(),
             finished,
             stats: stats.map(|stats| stats.concluded(&device.profile, self.shared.generator.options())),
         };

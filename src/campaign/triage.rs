@@ -136,7 +136,12 @@ impl<'a> Triage<'a> {
         tell: &mut dyn FnMut(News),
     ) -> anyhow::Result<Answer> {
         match outcome {
-            Outcome::Minimized(minimized) => self.add(&minimized, &self.case_of(suspect), discovery, tell)?,
+            Outcome::Minimized(minimized) => {
+                match self.known.by_roughness(&minimized.divergence).filter(|_| minimized.is_rough) {
+                    Some(finding) => self.keep_beside(finding, &minimized.case, tell)?,
+                    None => self.add(&minimized, &self.case_of(suspect), discovery, tell)?,
+                }
+            }
             Outcome::Known { finding, variant } => {
                 self.known.0[finding].hits += 1;
                 if variant.is_some_and(|variant| self.known.add_trigger(finding, variant))
@@ -189,6 +194,7 @@ impl<'a> Triage<'a> {
             hits: 0,
             triggers: Vec::new(),
             log: log.into(),
+            is_rough: false,
         };
         self.add(&unshrunk, &unshrunk.case, discovery, tell)
     }

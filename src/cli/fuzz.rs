@@ -11,7 +11,7 @@ use clshake::campaign::{self, News, Settings, Shard, Summary};
 use clshake::finding::Entry;
 use clshake::generate::Options;
 use clshake::interrupt;
-use clshake::report::{percent, totals};
+use clshake::report::totals;
 use indicatif::{HumanCount, ProgressBar};
 
 use super::Exit;
@@ -139,11 +139,7 @@ impl Display {
 }
 
 fn describe(Entry { record, folder, .. }: &Entry) -> String {
-    let rate = if record.reproduced {
-        format!("fails {} of passes", percent(record.hit_rate))
-    } else {
-        "seen once".into()
-    };
+    let rate = record.frequency();
     let [report, program] = ["report.md", "repro.c"].map(|name| folder.join(name).display().to_string());
     format!(
         "\nFOUND: {}\n  {}\n  {} command(s), {rate}\n  {report}\n  {program}",

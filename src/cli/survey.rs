@@ -8,7 +8,7 @@ use clshake::survey::{self, Scenario};
 use clshake::worker::Runner;
 
 use super::Exit;
-use super::replay::{Row, overall, print_agreement};
+use super::replay::{Outcome, Row, overall, print_agreement};
 use super::shared::{Driver, print_json};
 
 #[derive(Args)]
@@ -31,7 +31,7 @@ impl Survey {
         'scenarios: for scenario in survey::scenarios() {
             for runner in &mut runners {
                 let row = self.run_scenario(runner, &scenario)?;
-                if !json && !matches!(row.verdict, "agrees" | "unsupported") {
+                if !json && !matches!(row.verdict, Outcome::Agrees | Outcome::Unsupported) {
                     say!("{} on {}", row.describe(), runner.device());
                 }
                 let halted = row.halted;
@@ -54,14 +54,14 @@ impl Survey {
         let mut result: Option<Row> = None;
         for case in &scenario.cases {
             let row = Row::of(runner, &scenario.name, case, 1, 1)?;
-            if !matches!(row.verdict, "agrees" | "unsupported") {
+            if !matches!(row.verdict, Outcome::Agrees | Outcome::Unsupported) {
                 runner.refresh();
                 if let Some(out) = self.out.as_deref().or(row.halted.then_some(Path::new("clshake-out"))) {
                     eprintln!("saved {}", file::save_new(out, "survey", case)?.display());
                 }
                 return Ok(row);
             }
-            result = result.filter(|earlier| earlier.verdict == "agrees").or(Some(row));
+            result = result.filter(|earlier| earlier.verdict == Outcome::Agrees).or(Some(row));
         }
         Ok(result.expect("a scenario has a trace"))
     }

@@ -1,15 +1,17 @@
 //! The edge to a real driver: loading it, finding its devices, and running and judging plans on it.
 //! Every call into OpenCL is made here.
 
+mod ask;
 pub mod crash;
 mod discover;
 mod host_memory;
 mod library;
+mod offers;
 mod progress;
 mod run;
 mod session;
 
-pub use discover::{DeviceInfo, Selection};
+pub use discover::{DeviceInfo, Identity, Selection};
 pub use progress::Progress;
 pub use run::Outputs;
 pub use session::{Session, list_devices};

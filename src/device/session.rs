@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 
 use cl3::layer as cl;
 
-use super::discover::{self, Asker, Found};
+use super::ask::{self, Asker};
+use super::discover::{self, Found};
 use super::host_memory::Block;
 use super::library::{Library, Word};
+use super::offers::image_support;
 use super::run::{self, Outcome, Outputs};
 use super::{DeviceInfo, OpenError, Progress, Selection};
 use crate::model::Model;
@@ -47,7 +49,7 @@ pub fn list_devices(selection: &Selection) -> Result<Vec<DeviceInfo>, OpenError>
     let library = Library::load(selection.library.as_deref())?;
     let describe = |mut found: Found| {
         if let Ok(setting) = Setting::new(&library, vec![found.device]) {
-            found.info.profile.images = discover::image_support(&library, found.device, setting.context);
+            found.info.profile.images = image_support(&library, found.device, setting.context);
         }
         found.info
     };
@@ -60,7 +62,7 @@ impl Session {
         let mut found = discover::choose(discover::devices(&library, selection)?, selection)?;
         library.load_extensions(found.platform);
         let setting = Setting::new(&library, vec![found.device]).map_err(OpenError::Unavailable)?;
-        found.info.profile.images = discover::image_support(&library, found.device, setting.context);
+        found.info.profile.images = image_support(&library, found.device, setting.context);
         super::crash::reinstall();
         Ok(Session {
             driver: Driver { library, found },
@@ -133,11 +135,8 @@ impl Driver {
                 let units = Asker(&self.library, Api::clGetDeviceInfo, &[device])
                     .number(cl::CL_DEVICE_MAX_COMPUTE_UNITS);
                 let equally = [cl::CL_DEVICE_PARTITION_EQUALLY as Word, units as Word / 2, 0];
-                let mut halves = discover::list(
-                    &self.library,
-                    Api::clCreateSubDevices,
-                    &[device, equally.as_ptr() as Word],
-                );
+                let mut halves =
+                    ask::list(&self.library, Api::clCreateSubDevices, &[device, equally.as_ptr() as Word]);
                 halves.truncate(if halves.len() >= 2 { 2 } else { 0 });
                 halves
             }

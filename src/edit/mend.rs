@@ -72,10 +72,9 @@ fn keep_event(trace: &mut Trace, step: usize, event: Id) {
     if let Op::Enqueue(enqueue) = &mut trace.steps[step].op {
         enqueue.event = Some(event);
     }
-    // A step that does nothing keeps the others where they are.
     trace
         .steps
         .iter_mut()
         .filter(|step| step.op == Op::Release(event))
-        .for_each(|step| step.op = Op::Poll(Ids::new()));
+        .for_each(|step| step.op = Op::nothing());
 }

@@ -42,7 +42,7 @@ pub fn gated(plan: &Plan, held: usize) -> Option<Trace> {
     for step in trace.steps[held..end].iter_mut().rev() {
         // The poll needs the events, and the epilogue releases them.
         if let Op::Release(_) = step.op {
-            step.op = Op::Poll(Ids::new());
+            step.op = Op::nothing();
         }
         if let Op::Enqueue(enqueue) = &mut step.op {
             events.push(*enqueue.event.get_or_insert(unused.next()?));

@@ -124,12 +124,21 @@ impl Known {
         self.find(|record| record.divergence.symptom == divergence.symptom)
     }
 
+    /// For a failure that could be only partly shrunk: an earlier such one that nothing tells it from.
+    pub fn by_roughness(&self, divergence: &Divergence) -> Option<usize> {
+        self.find(|record| {
+            record.rough
+                && record.divergence.symptom == divergence.symptom
+                && record.divergence.top_frames().eq(divergence.top_frames())
+        })
+    }
+
     /// For a failure that could not be shrunk: an earlier such one of the same kind, or the same refusal.
     pub fn by_symptom(&self, divergence: &Divergence) -> Option<usize> {
         let refusal = Some(&divergence.symptom).filter(|symptom| matches!(symptom, Symptom::Refused { .. }));
         self.find(|record| {
             refusal == Some(&record.divergence.symptom)
-                || record.triggers.is_empty()
+                || (record.triggers.is_empty() || record.rough)
                     && record.kind == divergence.symptom.kind()
                     && record.rule == divergence.rule
                     && record.divergence.top_frames().eq(divergence.top_frames())

@@ -4,6 +4,7 @@ mod kinship;
 mod known;
 mod store;
 
+pub use crate::device::Identity;
 pub use known::{Entry, Known};
 pub use store::{SUMMARY_FILE, Store};
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::device::DeviceInfo;
 use crate::file::read_json;
 use crate::minimize::Minimized;
+use crate::report;
 use crate::rule::Rule;
 use crate::trigger::{Trigger, title};
 use crate::validate::{validate, validate_case};
@@ -36,6 +38,9 @@ pub struct Record {
     pub grey: Vec<Rule>,
     /// Whether it has come back in a fresh process.
     pub reproduced: bool,
+    /// Whether it fails so seldom that it could be only partly shrunk.
+    #[serde(default)]
+    pub rough: bool,
     pub found_after_seconds: f64,
     pub shrink_seconds: f64,
     /// In the minimized trace.
@@ -51,28 +56,6 @@ pub struct Record {
     pub triggers: Vec<Trigger>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Identity {
-    pub name: String,
-    pub platform: String,
-    pub version: String,
-    pub driver: String,
-    pub loader: String,
-}
-
-impl std::fmt::Display for Identity {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{} ({}, driver {})", self.name, self.platform, self.driver)
-    }
-}
-
-impl From<&DeviceInfo> for Identity {
-    fn from(info: &DeviceInfo) -> Identity {
-        let DeviceInfo { name, platform, version, driver, loader, .. } = info.clone();
-        Identity { name, platform, version, driver, loader }
-    }
-}
-
 /// Where in a campaign something was found.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Discovery {
@@ -84,11 +67,13 @@ pub struct Discovery {
 
 impl Record {
     pub fn new(minimized: &Minimized, device: &DeviceInfo, discovery: Discovery) -> anyhow::Result<Record> {
-        let Minimized { case, divergence, passes, hits, triggers, .. } = minimized;
+        let Minimized { case, divergence, passes, hits, triggers, is_rough, .. } = minimized;
         let (grey, proves) = (validate_case(case)?, validate(&case.trace)?.proves(&divergence.symptom));
-        let mut title = title(triggers.first().map(|trigger| &trigger.key), &divergence.symptom);
+        let mut title =
+            title(triggers.first().filter(|_| !is_rough).map(|trigger| &trigger.key), &divergence.symptom);
         let labels = [
             (*hits == 0, "not reproduced"),
+            (*is_rough, "rare, and only partly shrunk"),
             (!grey.is_empty(), "grey area, not a proven violation"),
             (grey.is_empty() && !proves, "with recorded kernels, not a proven violation"),
             (!case.history.is_empty(), "after earlier traces"),
@@ -103,6 +88,7 @@ impl Record {
             proven: grey.is_empty() && proves && (*hits > 0 || !divergence.symptom.is_stall()),
             grey: grey.iter().collect(),
             reproduced: *hits > 0,
+            rough: *is_rough,
             found_after_seconds,
             shrink_seconds,
             commands: case.trace.commands(),
@@ -112,7 +98,8 @@ impl Record {
             device: device.into(),
             seed,
             trace_number,
-            divergence: divergence.clone(),
+            // A sanitizer's summary has paths in it, and a record is made to be shared.
+            divergence: Divergence { actual: report::scrub(&divergence.actual), ..divergence.clone() },
             triggers: triggers.clone(),
         })
     }
@@ -140,6 +127,14 @@ impl Record {
             .file_stem()
             .filter(|stem| *stem == "min")
             .and_then(|_| Record::load(trace_file.parent()?).ok())
+    }
+
+    /// How often it fails, as a phrase.
+    pub fn frequency(&self) -> String {
+        match self.reproduced {
+            true => format!("fails {} of passes", report::percent(self.hit_rate)),
+            false => "seen once".into(),
+        }
     }
 
     fn to_json(&self) -> Vec<u8> {

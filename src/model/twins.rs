@@ -28,7 +28,7 @@ pub fn run(launch: &Launch, memory: &mut Memory, inputs: &mut Inputs) {
         Function::Stamp => stamp(range, out, [value(1), value(2), value(3), value(4)]),
         Function::Mirror => mirror(range, out, word(&inputs[3].as_chunks().0[0])),
         Function::Churn => churn(range, out, std::array::from_fn(|index| value(index + 1))),
-        Function::Spread => spread(range, out, value(3)[0]),
+        Function::Spread => spread(range, out, value(3)[0], weighted(value(4))),
         Function::AddFloat4 => {
             exact = add(out, |index, _| [float(&inputs[1], index), float(&inputs[2], index)])
         }
@@ -119,10 +119,10 @@ fn churn(range: &NdRange, target: &mut [u8], values: [[u32; 4]; 9]) {
     });
 }
 
-fn spread(range: &NdRange, target: &mut [u8], words: u32) {
+fn spread(range: &NdRange, target: &mut [u8], words: u32, start: u32) {
     each_item(range, target.as_chunks_mut().0, |_, signature, out| {
         let term = |at: u32| signature.wrapping_add(at).wrapping_add((!(words - 1 - at)).wrapping_mul(5));
-        *out = (0..words).fold(0u32, |sum, at| sum.wrapping_mul(3).wrapping_add(term(at))).to_le_bytes();
+        *out = (0..words).fold(start, |sum, at| sum.wrapping_mul(3).wrapping_add(term(at))).to_le_bytes();
     });
 }
 

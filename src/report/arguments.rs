@@ -166,6 +166,7 @@ impl Printer<'_> {
                     join(scalar.bytes().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)))
                 ),
             ),
+            Scalar::Triple(values) => ("cl_uint[]", join(values)),
             Scalar::Float(value) => ("&cl_float", value.to_string()),
             Scalar::Double(value) => ("&cl_double", value.to_string()),
         };

@@ -39,7 +39,10 @@ pub fn graph(plan: &Plan, annotation: Option<&Annotation>) -> String {
     if let Some(Annotation { title, divergence }) = annotation {
         let options = textwrap::Options::new(layout.lanes.len().max(2) * LANE_LETTERS);
         heading.extend(textwrap::wrap(title, &options).into_iter().map(|line| ("title", line.into_owned())));
-        for note in [format!("Expected {}.", divergence.expected), format!("Got {}.", divergence.actual)] {
+        for note in [
+            format!("Expected {}.", divergence.expected),
+            format!("Got {}.", super::scrub(&divergence.actual)),
+        ] {
             heading.extend(
                 textwrap::wrap(&note, options.clone().width(options.width * 6 / 5))
                     .into_iter()

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Annotation, escape_markup as escape, graph, listing, percent, privacy};
+use super::{Annotation, escape_markup as escape, graph, listing, privacy};
 use crate::finding::Entry;
 use crate::validate::validate;
 
@@ -44,11 +44,7 @@ pub fn index(folder: &Path, notes: &[String], entries: &[Entry]) -> anyhow::Resu
 fn finding(out: &mut String, folder: &Path, entry: &Entry) -> anyhow::Result<()> {
     let (record, case) = (&entry.record, entry.case()?);
     let (plan, divergence) = (validate(&case.trace)?, &record.divergence);
-    let rate = if record.reproduced {
-        format!("fails {} of passes", percent(record.hit_rate))
-    } else {
-        "seen once".into()
-    };
+    let rate = record.frequency();
     _ = writeln!(
         out,
         "<details><summary>{} <small>{} · {} command(s) · {rate}</small></summary><div>",

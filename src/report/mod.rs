@@ -16,7 +16,7 @@ pub use graph::graph;
 pub use index::{INDEX_HEAD, index};
 pub use listing::{describe_step, listing};
 pub use markdown::markdown;
-pub use privacy::foreign_contents;
+pub use privacy::{foreign_contents, scrub};
 pub use problems::{Problem, problems};
 pub use text::{escape_markup, percent, totals};
 

@@ -1,6 +1,7 @@
 //! Image types, formats and geometry.
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use super::Strided;
 use crate::file::omit;
@@ -87,6 +88,11 @@ pub struct Format(pub ChannelOrder, pub ChannelType);
 impl Format {
     /// Every device with images has this one (IMG-9).
     pub const RGBA8: Format = Format(ChannelOrder::Rgba, ChannelType::Uint8);
+
+    pub fn all() -> impl Iterator<Item = Format> {
+        let with_types = |&order| ChannelType::VARIANTS.iter().map(move |&channel| Format(order, channel));
+        ChannelOrder::VARIANTS.iter().flat_map(with_types)
+    }
 
     /// For each stored channel, its place in an RGBA colour.
     pub fn channels(self) -> &'static [usize] {

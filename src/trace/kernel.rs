@@ -123,7 +123,7 @@ impl Function {
                 const WORD: Parameter = Value(4);
                 const { &[array(WriteOnly, 4), WORD, WORD, WORD, WORD, WORD, WORD, Value(16), WORD, Value(64)] }
             }
-            Function::Spread => const { &[array(WriteOnly, 4), Local, Local, Value(4)] },
+            Function::Spread => const { &[array(WriteOnly, 4), Local, Local, Value(4), Value(12)] },
             Function::AddFloat4 => {
                 const { &[array(WriteOnly, 16), array(ReadOnly, 16), array(ReadOnly, 16)] }
             }
@@ -194,6 +194,8 @@ pub enum Scalar {
     Double(i16),
     /// Sixteen words of noise, from this seed.
     Uint16(u32),
+    /// A struct of three words.
+    Triple([u32; 3]),
 }
 
 impl Scalar {
@@ -204,6 +206,7 @@ impl Scalar {
             Scalar::Uint(value) => SmallVec::from_slice(&value.to_le_bytes()),
             Scalar::Ulong(value) => SmallVec::from_slice(&value.to_le_bytes()),
             Scalar::Uint4(values) => SmallVec::from_slice(bytemuck::bytes_of(&values)),
+            Scalar::Triple(values) => SmallVec::from_slice(bytemuck::bytes_of(&values)),
             Scalar::Float(value) => SmallVec::from_slice(&f32::from(value).to_le_bytes()),
             Scalar::Double(value) => SmallVec::from_slice(&f64::from(value).to_le_bytes()),
             Scalar::Uint16(seed) => Data::Noise(seed).to_vec(64).into(),

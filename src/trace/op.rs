@@ -241,6 +241,11 @@ impl Op {
         }
     }
 
+    /// A step that does nothing, and so keeps the others where they are.
+    pub fn nothing() -> Op {
+        Op::Poll(Ids::new())
+    }
+
     /// A buffer with no flags.
     pub fn plain_buffer(id: Id, context: Id, size: u32) -> Op {
         Op::Buffer { id, context, size, flags: MemFlags::default(), host: None }

@@ -132,6 +132,9 @@ fn of_enqueue(plan: &Plan, index: usize, enqueue: &Enqueue) -> Facts {
         let in_queue = matches!(&plan.step(step).op, Op::Enqueue(Enqueue { queue, command: Command::Barrier, .. }) if *queue == enqueue.queue);
         in_queue && !plan.done_before_call(step, index)
     };
+    // Another thread's call may come first, wherever the file has it.
+    let alongside = (index + 1..plan.trace.steps.len())
+        .filter(|&step| plan.step(step).by != plan.step(index).by && !plan.held_until(step, index));
     let fences = matches!(enqueue.command, Command::Marker | Command::Barrier) && enqueue.wait.is_empty();
     let is_out_of_order = plan.objects.queue(enqueue.queue).is_some_and(|queue| queue.out_of_order);
     of_queue(plan, enqueue.queue)
@@ -141,7 +144,7 @@ fn of_enqueue(plan: &Plan, index: usize, enqueue: &Enqueue) -> Facts {
             NoEvent if enqueue.event.is_none(),
             Gated if plan.is_gated(index),
             Collects if fences && is_out_of_order && plan.prerequisites(index).into_iter().any(|step| !plan.done_before_call(step, index)),
-            AfterBarrier if enqueue.command == Command::Barrier && (0..index).rev().any(is_open_barrier),
+            AfterBarrier if enqueue.command == Command::Barrier && (0..index).rev().chain(alongside).any(is_open_barrier),
         }
 }
 
@@ -275,7 +278,7 @@ fn of_launch(plan: &Plan, index: usize, kernel: Id, range: &NdRange) -> Facts {
             Rows if range.dimensions > 1,
             Slices if range.dimensions > 2,
             ArgumentsChange if change.is_some_and(|step| is_recorded || !plan.done_before_call(index, step)),
-            WideOffset if range.offset.is_some_and(|offset| offset.iter().any(|offset| offset >> 32 != 0)),
+            WideOffset if range.offset.is_some_and(|offset| offset.iter().any(|offset| offset >> 31 != 0)),
             ManyArguments if function == Some(Function::Churn),
             NullArgument if has_null_source,
             NoItems if range.items() == 0,

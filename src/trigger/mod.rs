@@ -82,6 +82,8 @@ pub struct Calls<'a> {
     present: u128,
 }
 
+const _: () = assert!(<Api as strum::EnumCount>::COUNT <= u128::BITS as usize);
+
 impl<'a> Calls<'a> {
     pub fn of(plan: &'a Plan) -> Calls<'a> {
         let wanted = plan.steps().filter(|&(step, _)| !is_closing_release(plan, step));

@@ -91,7 +91,7 @@ pub enum Fact {
     Bytes1M,
     #[strum(to_string = "with a callback")]
     WithCallback,
-    #[strum(to_string = "with an offset over 32 bits")]
+    #[strum(to_string = "with an offset of 2^31 or more")]
     WideOffset,
     #[strum(to_string = "with many and wide arguments")]
     ManyArguments,

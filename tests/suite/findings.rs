@@ -1,5 +1,6 @@
 //! Planted faults on a real driver, through finding, shrinking, replay and the C export.
 
+use std::collections::HashSet;
 use std::fs;
 
 use serde_json::Value;
@@ -92,6 +93,20 @@ fn an_intermittent_finding_carries_enough_repeats() {
 }
 
 #[test]
+fn rare_failures_with_no_time_to_shrink_are_one_finding_and_all_are_kept() {
+    let sandbox = Sandbox::with_fault("status-goes-back-flaky");
+    sandbox.fuzz(PLAIN, "--out out --traces 300 --shrink-time 1ms").expect(1).says("fails like");
+    let records =
+        sandbox.findings("out").into_iter().map(|folder| sandbox.json(&format!("{folder}/finding.json")));
+    let rough: Vec<Value> = records.filter(|record| record["rough"] == true).collect();
+    let symptoms: HashSet<_> =
+        rough.iter().map(|record| record["divergence"]["symptom"].to_string()).collect();
+    assert!(!rough.is_empty() && symptoms.len() == rough.len(), "{rough:?}");
+    assert!(rough.iter().all(|record| record["title"].as_str().unwrap().contains("only partly shrunk")));
+    sandbox.clshake("validate out/unshrunk-2.cltrace").expect(0);
+}
+
+#[test]
 fn a_failure_that_needs_earlier_traces_replays_from_its_file() {
     let sandbox = Sandbox::with_fault("fixture-history");
     // This seed's first trace to fail has no rect copy of its own, so repeating it does not help.
@@ -165,9 +180,9 @@ fn a_sanitizer_report_from_a_library_loaded_directly_is_a_finding() {
         .env("ASAN_OPTIONS", "detect_leaks=0:symbolize=0"))
     .expect(1)
     .says("heap-buffer-overflow");
-    assert!(
-        sandbox
-            .read(&format!("{}/report.md", sandbox.findings("out")[0]))
-            .contains("ERROR: AddressSanitizer")
-    );
+    let file = |name: &str| sandbox.read(&format!("{}/{name}", sandbox.findings("out")[0]));
+    assert!(file("report.md").contains("ERROR: AddressSanitizer"));
+    for name in ["report.md", "repro.c", "graph.svg", "finding.json"] {
+        assert!(!file(name).contains("/usr/") && !file(name).contains("/lib/"), "{}", file(name));
+    }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use wildmatch::WildMatch;
 
-use super::{Row, overall};
+use super::{Outcome, Row, overall};
 use crate::cli::Exit;
 
 const SUITE: &str = "clshake.";
@@ -71,7 +71,7 @@ impl Gtest {
         if self.is_on() {
             // A runner would take a bracket in these for a result.
             rows.iter()
-                .filter(|row| row.verdict != "agrees")
+                .filter(|row| row.verdict != Outcome::Agrees)
                 .for_each(|row| eprintln!("{} on {}", row.describe(), row.device.name));
             let result = match overall(rows) {
                 Exit::Clean => "      OK",

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use clshake::report::escape_markup as escape;
 
-use super::Row;
+use super::{Outcome, Row};
 
 struct Test<'a> {
     name: &'a str,
@@ -20,10 +20,10 @@ pub fn report(rows: &[Row], refused: &[(String, String)]) -> String {
     let mut suites: BTreeMap<String, Vec<Test>> = BTreeMap::new();
     for row in rows {
         let outcome = match (row.verdict, &row.known, &row.divergence) {
-            ("agrees", ..) => None,
+            (Outcome::Agrees, ..) => None,
             (_, Some(title), Some(_)) => Some(("skipped", format!("expected failure: {title}"))),
             (_, None, Some(divergence)) => Some(("failure", divergence.to_string())),
-            ("unsupported", ..) => Some(("skipped", row.reason.clone().unwrap_or_default())),
+            (Outcome::Unsupported, ..) => Some(("skipped", row.reason.clone().unwrap_or_default())),
             _ => Some(("error", row.reason.clone().unwrap_or_default())),
         };
         let suite = format!("{} (driver {})", row.device.name, row.device.driver);

@@ -4,7 +4,7 @@ mod gtest;
 mod junit;
 mod row;
 
-pub use row::{Row, overall, print_agreement};
+pub use row::{Outcome, Row, overall, print_agreement};
 
 use std::path::{Path, PathBuf};
 
@@ -204,8 +204,8 @@ impl Suite<'_> {
         } else if self.rows.len() > 1 {
             let count = |test: fn(&Row) -> bool| self.rows.iter().filter(|row| test(row)).count();
             let (agree, diverge, expected) = (
-                count(|row| row.verdict == "agrees"),
-                count(|row| row.verdict == "diverges"),
+                count(|row| row.verdict == Outcome::Agrees),
+                count(|row| row.verdict == Outcome::Diverges),
                 count(Row::is_expected),
             );
             say!(
@@ -214,7 +214,7 @@ impl Suite<'_> {
                 self.rows.len() - agree - diverge + self.refused.len()
             );
         }
-        for row in self.rows.iter().filter(|row| row.verdict == "agrees") {
+        for row in self.rows.iter().filter(|row| row.verdict == Outcome::Agrees) {
             row.known.iter().for_each(|title| {
                 say!(
                     "{}",

@@ -13,12 +13,23 @@ use serde::Serialize;
 use crate::cli::Exit;
 use crate::cli::shared::{print_table, printable};
 
+/// A [`Verdict`] without its details.
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Agrees,
+    Diverges,
+    Unsupported,
+    Inconclusive,
+}
+
 /// The result of one case on one device.
 #[derive(Serialize)]
 pub struct Row {
     pub file: String,
     pub device: Identity,
-    pub verdict: &'static str,
+    pub verdict: Outcome,
     /// Whether a divergence is a violation of the spec.
     proven: bool,
     passes: u64,
@@ -59,11 +70,11 @@ impl Row {
                 }
             };
         let plan = validate(&case.trace)?;
-        let (word, divergence, reason) = match verdict {
-            Verdict::Agrees => ("agrees", None, None),
-            Verdict::Diverges(divergence) => ("diverges", Some(*divergence), None),
-            Verdict::Unsupported(lack) => ("unsupported", None, Some(format!("it needs {lack}"))),
-            Verdict::Inconclusive(reason) => ("inconclusive", None, Some(reason)),
+        let (outcome, divergence, reason) = match verdict {
+            Verdict::Agrees => (Outcome::Agrees, None, None),
+            Verdict::Diverges(divergence) => (Outcome::Diverges, Some(*divergence), None),
+            Verdict::Unsupported(lack) => (Outcome::Unsupported, None, Some(format!("it needs {lack}"))),
+            Verdict::Inconclusive(reason) => (Outcome::Inconclusive, None, Some(reason)),
         };
         let at_step = divergence.as_ref().filter(|divergence| divergence.step < plan.step_count());
         Ok(Row {
@@ -71,7 +82,7 @@ impl Row {
             seconds: start.elapsed().as_secs_f64(),
             known: None,
             device: runner.device().into(),
-            verdict: word,
+            verdict: outcome,
             proven: (case.history.is_empty() && plan.grey.is_empty() || validate_case(case)?.is_empty())
                 && divergence.as_ref().is_none_or(|divergence| plan.proves(&divergence.symptom)),
             note: plan
@@ -99,14 +110,14 @@ impl Row {
     pub fn exit(&self) -> Exit {
         match self.verdict {
             _ if self.is_expected() => Exit::Clean,
-            "agrees" => Exit::Clean,
-            "diverges" => Exit::Diverged,
+            Outcome::Agrees => Exit::Clean,
+            Outcome::Diverges => Exit::Diverged,
             _ => Exit::CannotRun,
         }
     }
 
     pub fn cell(&self) -> String {
-        self.divergence.as_ref().map_or(self.verdict.into(), |divergence| {
+        self.divergence.as_ref().map_or(self.verdict.to_string(), |divergence| {
             format!(
                 "{} ({})",
                 if self.is_expected() { "fails as expected" } else { "DIVERGES" },
@@ -142,7 +153,7 @@ impl Row {
 
 /// The status for many results. Traces that a device cannot take count only if it could take none.
 pub fn overall(rows: &[Row]) -> Exit {
-    let ran = rows.iter().filter(|row| row.verdict != "unsupported").map(Row::exit);
+    let ran = rows.iter().filter(|row| row.verdict != Outcome::Unsupported).map(Row::exit);
     ran.reduce(Exit::and).unwrap_or(Exit::CannotRun)
 }
 
@@ -155,6 +166,6 @@ pub fn print_agreement(heading: &str, rows: &[Row], devices: usize) {
     say!();
     print_table([[heading.to_owned()].into_iter().chain(header).collect()].into_iter().chain(body));
     for (index, Row { device, .. }) in rows.iter().take(devices).enumerate() {
-        say!("[{index}] {} ({}, driver {})", device.name, device.platform, device.driver);
+        say!("[{index}] {device}");
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use cl3::layer as cl;
 
 use super::{Run, Stop, callbacks};
-use crate::device::discover::Asker;
+use crate::device::ask::Asker;
 use crate::device::library::{MAX_ARGUMENTS, Word};
 use crate::device::session::on_context_error;
 use crate::lower::{Arg, Call, ImageDescription, Returns};

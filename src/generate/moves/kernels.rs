@@ -171,7 +171,8 @@ impl Builder<'_> {
         let (range, words) =
             (self.index_space(target.elements.min(4), &[Some([1; 3])])?, self.dice.length(128));
         let (kernel, local) = (self.kernel(Function::Spread), Argument::Local(4 * words));
-        let arguments = [target.argument, local, local, Argument::Value(Scalar::Uint(words))];
+        let start = self.value(kernel, 4, |this| Scalar::Triple([(); 3].map(|()| this.dice.word())));
+        let arguments = [target.argument, local, local, Argument::Value(Scalar::Uint(words)), start];
         self.launch_with(kernel, &arguments, range, &[(target.index, true)])
     }
 

@@ -40,7 +40,7 @@ pub struct Move {
 /// Rows of `weight, threads?, [features], [grey areas] => method`. A `command` method gives one to submit.
 macro_rules! moves {
     (@make command $method:ident) => { |builder| builder.$method().map(|made: Made| _ = builder.submit(made)) };
-        (@waits waits) => { true };
+    (@waits waits) => { true };
     (@waits $other:ident) => { false };
     (@make $other:ident $method:ident) => { |builder| builder.$method() };
     ($($weight:literal $in_threads:literal [$($feature:ident)*] [$($grey:ident)*] $kind:ident $method:ident,)*) => {

@@ -1,12 +1,11 @@
 //! A call's arguments in order, as the values that a trace holds.
 
 use cl3::layer as cl;
-use strum::VariantArray;
 
 use super::super::log::{Call, Log};
 use super::super::wire::Word;
 use super::{Converted, Unfit};
-use crate::trace::{Access, ChannelOrder, ChannelType, Format, HostAccess, HostUse, MemFlags};
+use crate::trace::{Access, Format, HostAccess, HostUse, MemFlags};
 
 /// It passes over blocking flags, counts and out-parameters.
 pub struct Arguments<'a> {
@@ -78,9 +77,6 @@ impl<'a> Arguments<'a> {
 
     pub(super) fn format(&mut self) -> Converted<Format> {
         let given = self.list();
-        let mut known = ChannelOrder::VARIANTS
-            .iter()
-            .flat_map(|&order| ChannelType::VARIANTS.iter().map(move |&channel| Format(order, channel)));
-        known.find(|format| given == [format.bits() as Word]).ok_or(Unfit)
+        Format::all().find(|format| given == [format.bits() as Word]).ok_or(Unfit)
     }
 }

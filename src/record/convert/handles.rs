@@ -153,11 +153,8 @@ impl Converter<'_> {
         if let Some(step) = object.last_release.take() {
             object.references = 1;
             self.handles.released.remove(&object.id);
-            self.steps[step].op = if let Class::Queue { .. } = object.class {
-                Op::Flush(object.id)
-            } else {
-                Op::Poll(Default::default())
-            };
+            self.steps[step].op =
+                if let Class::Queue { .. } = object.class { Op::Flush(object.id) } else { Op::nothing() };
         }
     }
 

@@ -270,7 +270,7 @@ impl Walk {
                 let all = range.items().saturating_mul(rounds.into());
                 require!(self, all <= MAX_ROUNDS, Limit, "the launch has over {MAX_ROUNDS} rounds");
             }
-            (Function::Spread, &[.., Bound::Value([words, ..])]) => {
+            (Function::Spread, &[.., Bound::Value([words, ..]), _]) => {
                 let holds = |local: &Option<Argument>| matches!(local, Some(Argument::Local(bytes)) if bytes / 4 >= words);
                 require!(
                     self,

@@ -1,7 +1,7 @@
 //! Whether two failures are likely to have one cause.
 
 use crate::trace::Flaw;
-use crate::trigger::{Fact, Facts, Pattern};
+use crate::trigger::{Fact, Facts, Pattern, Trigger};
 use crate::verdict::Symptom::{self, *};
 
 /// The key of a trigger, and how its trace fails.
@@ -47,6 +47,14 @@ fn in_a_shared_check((ours, symptom): Failure, (theirs, other): Failure) -> bool
         (NotRefused { code: first, .. }, NotRefused { code: second, .. }) => is_shared && first == second,
         _ => is_shared && symptom.is_crash() && other.is_crash(),
     }
+}
+
+/// Once two calls fail on one flaw of a wait list, every enqueue can be expected to.
+pub fn on_every_enqueue(ours: &Pattern, theirs: &Pattern) -> Option<Trigger> {
+    let is_of_list = matches!(ours.flaw, Some(Flaw::WaitListCount | Flaw::MixedContexts));
+    let key = Pattern { call: None, subject: None, flaw: ours.flaw, facts: ours.facts & theirs.facts };
+    (is_of_list && ours.flaw == theirs.flaw && ours.call != theirs.call)
+        .then_some(Trigger { key, company: Vec::new() })
 }
 
 /// A lost edge shows as a wrong status or as wrong bytes, and a stray pointer as wrong bytes or a crash,

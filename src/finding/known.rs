@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::kinship::{are_akin, are_alike};
+use super::kinship::{are_akin, are_alike, on_every_enqueue};
 use super::{RECORD_FILE, Record};
 use crate::file::{self, visible_entries};
 use crate::trace::Case;
@@ -83,6 +83,8 @@ impl Known {
     /// Gives whether the trigger is a new one.
     pub fn add_trigger(&mut self, finding: usize, trigger: Trigger) -> bool {
         let triggers = &mut self.0[finding].record.triggers;
+        let wider = triggers.iter().find_map(|other| on_every_enqueue(&trigger.key, &other.key));
+        let trigger = wider.unwrap_or(trigger);
         let is_new = triggers.len() < MAX_TRIGGERS && !triggers.contains(&trigger);
         triggers.extend(is_new.then_some(trigger));
         is_new

@@ -72,6 +72,7 @@ pub fn minimize(
         case,
         divergence,
         busy,
+        candidates_spin: false,
         is_fatal: false,
         deadline: Duration::from_millis(600),
         end: Instant::now() + time,
@@ -99,6 +100,8 @@ struct Search<'a> {
     divergence: Divergence,
     /// Whether it fails by a stall that uses the processor.
     busy: bool,
+    /// Whether any candidate has stalled in that way.
+    candidates_spin: bool,
     /// Whether each hit costs a process.
     is_fatal: bool,
     /// For stalls, drawn from how long passing candidates take.

@@ -18,10 +18,14 @@ impl Search<'_> {
     }
 
     /// Candidates may stall by another bug than the one being shrunk, so none gets the whole timeout. A
-    /// busy one may be compiling.
+    /// busy one may be compiling, unless an earlier one has shown that they spin.
     pub(super) fn patience(&self) -> Patience {
         let launch = self.runner.launch();
-        let busy = if self.busy { self.deadline } else { Duration::from_secs(4).max(self.deadline) };
+        let busy = if self.busy || self.candidates_spin {
+            self.deadline
+        } else {
+            Duration::from_secs(4).max(self.deadline)
+        };
         // A short deadline can be wrong, and would end a careful run.
         if launch.careful {
             Patience::Full
@@ -74,6 +78,7 @@ impl Search<'_> {
                 self.runner.refresh();
             }
             let trial = self.runner.trial(candidate, passes, time, self.patience())?;
+            self.candidates_spin |= trial.busy;
             found = trial
                 .verdict
                 .divergence()

@@ -1,16 +1,17 @@
 //! The shrinker and steering, against made-up failures and no device.
 
 use clshake::edit;
+use clshake::finding::Known;
 use clshake::generate::Options;
 use clshake::minimize::{Answer, shrink};
 use clshake::model::Model;
-use clshake::trace::{Api, Op, Trace};
+use clshake::trace::{Api, Flaw, Op, Trace};
 use clshake::trigger::{Calls, Fact, Facts, Pattern, Steering, Trigger, learn, title};
 use clshake::validate::{Plan, validate};
 use clshake::verdict::{Divergence, Symptom};
 use enumset::EnumSet;
 
-use crate::support::generator;
+use crate::support::{generator, repository, trace};
 
 fn trigger(call: Api, facts: Facts) -> Trigger {
     Trigger { key: Pattern { call: Some(call), subject: None, flaw: None, facts }, company: Vec::new() }
@@ -143,6 +144,32 @@ fn a_serialized_trace_has_no_order_left_to_lose_and_the_same_answers() {
 }
 
 /// Whatever step a driver fails at, shrinking ends, and everything after it copes with the result.
+#[test]
+fn a_barrier_may_follow_one_that_another_thread_has_later_in_the_file() {
+    let barrier = "Enqueue(queue: 2, command: Barrier)";
+    let follows = |steps: String| {
+        let trace = trace(&format!("Queue(id: 2, out_of_order: true); Thread(3); {steps}"));
+        Pattern::of(&validate(&trace).unwrap(), 2).facts.contains(Fact::AfterBarrier)
+    };
+    assert!(follows(format!("{barrier}; 3: {barrier}")));
+    assert!(!follows(format!("{barrier}; Signal(4); 3: Await(4); 3: {barrier}")));
+    assert!(!follows(format!("{barrier}; {barrier}")));
+}
+
+#[test]
+fn a_bad_wait_list_that_two_calls_fail_on_is_steered_round_in_all() {
+    let mut known = Known::load(&[repository("corpus/bugs/oclgrind/wait-list-unchecked")]).unwrap();
+    known.0[0].record.triggers.clear();
+    let invalid = trace("Queue(id: 2); Invalid(WaitListCount, Enqueue(queue: 2, command: Marker))");
+    let steered = [Api::clEnqueueReadBuffer, Api::clEnqueueFillImage].map(|call| {
+        let key =
+            Pattern { call: Some(call), subject: None, flaw: Some(Flaw::WaitListCount), facts: Facts::new() };
+        known.add_trigger(0, Trigger { key, company: Vec::new() });
+        known.steering().matches(&validate(&invalid).unwrap()).len()
+    });
+    assert_eq!(steered, [0, 1]);
+}
+
 #[test]
 fn any_step_can_be_shrunk_to_learned_reported_and_steered_round() {
     let generator = generator(Options { grey: EnumSet::all(), max_bytes: 2048, ..Options::default() });

@@ -137,7 +137,7 @@ impl<'a> Triage<'a> {
     ) -> anyhow::Result<Answer> {
         match outcome {
             Outcome::Minimized(minimized) => {
-                match self.known.by_roughness(&minimized.divergence).filter(|_| minimized.is_rough) {
+                match self.known.by_roughness(&Record::new(&minimized, self.runner.device(), discovery)?) {
                     Some(finding) => self.keep_beside(finding, &minimized.case, tell)?,
                     None => self.add(&minimized, &self.case_of(suspect), discovery, tell)?,
                 }
@@ -194,7 +194,6 @@ impl<'a> Triage<'a> {
             hits: 0,
             triggers: Vec::new(),
             log: log.into(),
-            is_rough: false,
         };
         self.add(&unshrunk, &unshrunk.case, discovery, tell)
     }

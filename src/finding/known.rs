@@ -127,12 +127,11 @@ impl Known {
     }
 
     /// For a failure that could be only partly shrunk: an earlier such one that nothing tells it from.
-    pub fn by_roughness(&self, divergence: &Divergence) -> Option<usize> {
-        self.find(|record| {
-            record.rough
-                && record.divergence.symptom == divergence.symptom
-                && record.divergence.top_frames().eq(divergence.top_frames())
-        })
+    pub fn by_roughness(&self, ours: &Record) -> Option<usize> {
+        let symptom = &ours.divergence.symptom;
+        // A crash in the same place has been matched already, and one elsewhere is another.
+        self.find(|record| record.is_rough() && record.divergence.symptom == *symptom)
+            .filter(|_| ours.is_rough() && !symptom.is_crash())
     }
 
     /// For a failure that could not be shrunk: an earlier such one of the same kind, or the same refusal.
@@ -140,7 +139,7 @@ impl Known {
         let refusal = Some(&divergence.symptom).filter(|symptom| matches!(symptom, Symptom::Refused { .. }));
         self.find(|record| {
             refusal == Some(&record.divergence.symptom)
-                || (record.triggers.is_empty() || record.rough)
+                || (record.triggers.is_empty() || record.is_rough())
                     && record.kind == divergence.symptom.kind()
                     && record.rule == divergence.rule
                     && record.divergence.top_frames().eq(divergence.top_frames())

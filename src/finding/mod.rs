@@ -38,9 +38,6 @@ pub struct Record {
     pub grey: Vec<Rule>,
     /// Whether it has come back in a fresh process.
     pub reproduced: bool,
-    /// Whether it fails so seldom that it could be only partly shrunk.
-    #[serde(default)]
-    pub rough: bool,
     pub found_after_seconds: f64,
     pub shrink_seconds: f64,
     /// In the minimized trace.
@@ -65,15 +62,22 @@ pub struct Discovery {
     pub shrink_seconds: f64,
 }
 
+/// A rare failure is not tested for which of its calls matter, so among many its trigger is a guess.
+fn is_rough(commands: usize, hit_rate: f64) -> bool {
+    commands > 10 && hit_rate > 0.0 && hit_rate < 0.5
+}
+
 impl Record {
     pub fn new(minimized: &Minimized, device: &DeviceInfo, discovery: Discovery) -> anyhow::Result<Record> {
-        let Minimized { case, divergence, passes, hits, triggers, is_rough, .. } = minimized;
+        let Minimized { case, divergence, passes, hits, triggers, .. } = minimized;
         let (grey, proves) = (validate_case(case)?, validate(&case.trace)?.proves(&divergence.symptom));
+        let (commands, hit_rate) = (case.trace.commands(), *hits as f64 / (*passes).max(1) as f64);
+        let is_rough = is_rough(commands, hit_rate);
         let mut title =
             title(triggers.first().filter(|_| !is_rough).map(|trigger| &trigger.key), &divergence.symptom);
         let labels = [
             (*hits == 0, "not reproduced"),
-            (*is_rough, "rare, and only partly shrunk"),
+            (is_rough, "rare, and only partly shrunk"),
             (!grey.is_empty(), "grey area, not a proven violation"),
             (grey.is_empty() && !proves, "with recorded kernels, not a proven violation"),
             (!case.history.is_empty(), "after earlier traces"),
@@ -88,11 +92,10 @@ impl Record {
             proven: grey.is_empty() && proves && (*hits > 0 || !divergence.symptom.is_stall()),
             grey: grey.iter().collect(),
             reproduced: *hits > 0,
-            rough: *is_rough,
             found_after_seconds,
             shrink_seconds,
-            commands: case.trace.commands(),
-            hit_rate: *hits as f64 / (*passes).max(1) as f64,
+            commands,
+            hit_rate,
             passes: *passes,
             repeat: case.repeat,
             device: device.into(),
@@ -127,6 +130,10 @@ impl Record {
             .file_stem()
             .filter(|stem| *stem == "min")
             .and_then(|_| Record::load(trace_file.parent()?).ok())
+    }
+
+    fn is_rough(&self) -> bool {
+        is_rough(self.commands, self.hit_rate)
     }
 
     /// How often it fails, as a phrase.

@@ -21,8 +21,6 @@ use crate::{edit, interrupt};
 
 /// How long a failure is given to come back before it is taken not to.
 const REPRODUCE_TIME: Duration = Duration::from_millis(1500);
-/// In a longer trace, a trigger that was not tested is a guess among too many calls.
-const TELLING_COMMANDS: usize = 10;
 
 /// A failure as it was first seen.
 pub struct Failure<'a> {
@@ -54,8 +52,6 @@ pub struct Minimized {
     pub triggers: Vec<Trigger>,
     /// What the driver printed.
     pub log: String,
-    /// It fails so seldom that it was still long when the time ran out, so its trigger may be wrong.
-    pub is_rough: bool,
 }
 
 /// Shrinks for at most about `time`, and keeps the best so far.
@@ -198,8 +194,6 @@ impl Search<'_> {
             self.replace_foreign()?;
             self.shrink_trace(true)?;
         }
-        let is_rough =
-            self.is_out_of_time() && self.is_intermittent() && self.case.trace.commands() > TELLING_COMMANDS;
         let mut triggers = Vec::from_iter(self.learn_trigger()?);
         let mut known = self.known_after_all(held_back, triggers.first())?;
         if known.is_none() && !interrupt::requested() && self.try_gates()? {
@@ -215,7 +209,7 @@ impl Search<'_> {
             (self.case, self.divergence) = (case, divergence);
             self.note_right_outputs()?;
             if let Some(minimized) = self.measure(triggers.clone())? {
-                return Ok(Outcome::Minimized(Box::new(Minimized { is_rough, ..minimized })));
+                return Ok(Outcome::Minimized(Box::new(minimized)));
             }
         }
         Ok(Outcome::Gone)

@@ -117,7 +117,6 @@ impl Search<'_> {
                 hits: 1,
                 triggers,
                 log: String::new(),
-                is_rough: false,
             };
             return Ok(Some(unconfirmed).filter(|_| !self.divergence.symptom.is_stall()));
         }
@@ -141,6 +140,6 @@ impl Search<'_> {
         } else {
             u32::try_from(enough).unwrap_or(u32::MAX)
         };
-        Ok(Some(Minimized { case, divergence, passes, hits, triggers, log, is_rough: false }))
+        Ok(Some(Minimized { case, divergence, passes, hits, triggers, log }))
     }
 }

@@ -98,11 +98,11 @@ fn rare_failures_with_no_time_to_shrink_are_one_finding_and_all_are_kept() {
     sandbox.fuzz(PLAIN, "--out out --traces 300 --shrink-time 1ms").expect(1).says("fails like");
     let records =
         sandbox.findings("out").into_iter().map(|folder| sandbox.json(&format!("{folder}/finding.json")));
-    let rough: Vec<Value> = records.filter(|record| record["rough"] == true).collect();
+    let rough: Vec<Value> =
+        records.filter(|record| record["title"].as_str().unwrap().contains("only partly shrunk")).collect();
     let symptoms: HashSet<_> =
         rough.iter().map(|record| record["divergence"]["symptom"].to_string()).collect();
     assert!(!rough.is_empty() && symptoms.len() == rough.len(), "{rough:?}");
-    assert!(rough.iter().all(|record| record["title"].as_str().unwrap().contains("only partly shrunk")));
     sandbox.clshake("validate out/unshrunk-2.cltrace").expect(0);
 }
 

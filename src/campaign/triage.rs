@@ -137,9 +137,10 @@ impl<'a> Triage<'a> {
     ) -> anyhow::Result<Answer> {
         match outcome {
             Outcome::Minimized(minimized) => {
-                match self.known.by_roughness(&Record::new(&minimized, self.runner.device(), discovery)?) {
+                let record = Record::new(&minimized, self.runner.device(), discovery)?;
+                match self.known.by_roughness(&record) {
                     Some(finding) => self.keep_beside(finding, &minimized.case, tell)?,
-                    None => self.add(&minimized, &self.case_of(suspect), discovery, tell)?,
+                    None => self.add(record, &minimized, &self.case_of(suspect), tell)?,
                 }
             }
             Outcome::Known { finding, variant } => {
@@ -195,17 +196,17 @@ impl<'a> Triage<'a> {
             triggers: Vec::new(),
             log: log.into(),
         };
-        self.add(&unshrunk, &unshrunk.case, discovery, tell)
+        let record = Record::new(&unshrunk, self.runner.device(), discovery)?;
+        self.add(record, &unshrunk, &unshrunk.case, tell)
     }
 
     fn add(
         &mut self,
+        record: Record,
         minimized: &Minimized,
         original: &Case,
-        discovery: Discovery,
         tell: &mut dyn FnMut(News),
     ) -> anyhow::Result<()> {
-        let record = Record::new(minimized, self.runner.device(), discovery)?;
         let folder = self.store.add(&record, minimized, original).inspect_err(|_| {
             let text = String::from_utf8_lossy(&Encoding::Text.encode(&minimized.case)).into_owned();
             tell(News::Note(&format!(

@@ -143,7 +143,6 @@ fn a_serialized_trace_has_no_order_left_to_lose_and_the_same_answers() {
     }
 }
 
-/// Whatever step a driver fails at, shrinking ends, and everything after it copes with the result.
 #[test]
 fn a_barrier_may_follow_one_that_another_thread_has_later_in_the_file() {
     let barrier = "Enqueue(queue: 2, command: Barrier)";
@@ -170,6 +169,7 @@ fn a_bad_wait_list_that_two_calls_fail_on_is_steered_round_in_all() {
     assert_eq!(steered, [0, 1]);
 }
 
+/// Whatever step a driver fails at, shrinking ends, and everything after it copes with the result.
 #[test]
 fn any_step_can_be_shrunk_to_learned_reported_and_steered_round() {
     let generator = generator(Options { grey: EnumSet::all(), max_bytes: 2048, ..Options::default() });
